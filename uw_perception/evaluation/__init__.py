@@ -1,0 +1,1 @@
+"""Scores, replay, survey counts and reports."""

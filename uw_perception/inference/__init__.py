@@ -1,0 +1,1 @@
+"""Frames in, detections out: the pipeline, its back ends, export and tracking."""

@@ -1,0 +1,51 @@
+"""The one path from a frame to its detections, for the node, the command line and the evaluator."""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from uw_perception.inference.backends import Backend
+from uw_perception.inference.detections import Detections, select
+from uw_perception.inference.placement import Placement
+from uw_perception.media.images import Image
+from uw_perception.media.pictures import Picture, RgbPicture
+from uw_perception.models.metadata import ModelInfo
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A frame ready for the network. Making it needs no back end, so another thread can."""
+
+    placement: Placement
+    scaled: Image  # at the network's scale, in the source's orientation
+    canvas: Image
+
+
+class Pipeline:
+    def __init__(self, info: ModelInfo, backend: Backend, path: Path | None = None) -> None:
+        self.info, self.backend, self.path = info, backend, path
+        self._running = threading.Lock()
+
+    def __call__(self, image: Image | Picture, threshold: float | None = None) -> Detections:
+        """Detect in H×W×3 uint8 RGB. The threshold defaults to the model's own."""
+        return self.detect(self.prepare(image), threshold)
+
+    def prepare(self, image: Image | Picture, rotation: int = 0) -> Prepared:
+        picture = image if isinstance(image, Picture) else RgbPicture(image)
+        placement = Placement.of(picture.size, self.info.preprocessing, rotation)
+        scaled = placement.scale(picture)
+        return Prepared(placement, scaled, placement.place(scaled))
+
+    def detect(self, prepared: Prepared, threshold: float | None = None) -> Detections:
+        with self._running:
+            boxes, scores = self.backend.run(prepared.canvas)
+            if not np.isfinite(scores.sum() + boxes.sum()):
+                raise FloatingPointError(f"the {self.backend.name} back end gave values that are not finite")
+            limit = self.info.threshold if threshold is None else threshold
+            found = select(boxes, scores, limit, self.info.config.suppress_iou)
+        found = replace(found, boxes=prepared.placement.to_source(found.boxes))
+        return found[(found.boxes[:, 2:] > found.boxes[:, :2]).all(1)]

@@ -1,0 +1,86 @@
+"""The one decoder of image files and compressed frames, and the encoders."""
+
+from __future__ import annotations
+
+import io
+import warnings
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image as Pillow
+
+from uw_perception.errors import UserError
+
+Image = NDArray[np.uint8]  # H×W×3, RGB
+Array = NDArray[Any]
+
+MAX_SIDE = 8192
+SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".ppm", ".pgm"})
+_ORIENTATION = 0x0112
+
+warnings.filterwarnings("ignore", category=Pillow.DecompressionBombWarning)  # MAX_SIDE is the stricter limit
+
+
+class BadFrame(UserError):
+    """One picture cannot be read. Those after it may be."""
+
+
+def check_size(width: int, height: int) -> None:
+    if width < 1 or height < 1:
+        raise BadFrame(f"its size is {width}×{height}")
+    if max(width, height) > MAX_SIDE:
+        raise BadFrame(f"its size, {width}×{height}, is above the limit of {MAX_SIDE}×{MAX_SIDE}")
+
+
+def read_header(source: Path | io.BytesIO) -> tuple[int, int, bool]:
+    """The width and height of an image as it is shown, and whether EXIF turned it on its side."""
+    try:
+        with Pillow.open(source, formats=["JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM"]) as header:
+            width, height = header.size
+            turned = "exif" in header.info and header.getexif().get(_ORIENTATION, 1) in (5, 6, 7, 8)
+    except Pillow.DecompressionBombError:
+        raise BadFrame(f"its header claims a size above the limit of {MAX_SIDE}×{MAX_SIDE}") from None
+    except FileNotFoundError:
+        raise BadFrame("the file is missing") from None
+    except (OSError, ValueError, SyntaxError):
+        raise BadFrame("it is not a JPEG, PNG, WebP, BMP, TIFF or PNM image, or is cut short") from None
+    check_size(width, height)
+    return (height, width, True) if turned else (width, height, False)
+
+
+def decode(data: bytes, reduction: int = 1) -> Array:
+    """Decode to upright RGB of 8 or 16 bits. A JPEG can be decoded at 1/2, 1/4 or 1/8 of its size."""
+    read_header(io.BytesIO(data))
+    if data.startswith(b"\xff\xd8") and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda"):
+        raise BadFrame("its JPEG data is cut short")  # OpenCV 4 would fill the rest with grey
+    flags = {
+        1: cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH,
+        2: cv2.IMREAD_REDUCED_COLOR_2,
+        4: cv2.IMREAD_REDUCED_COLOR_4,
+        8: cv2.IMREAD_REDUCED_COLOR_8,
+    }
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags[reduction])
+    if pixels is None:
+        raise BadFrame("its compressed data is broken")
+    if pixels.dtype not in (np.uint8, np.uint16):
+        raise BadFrame(f"its pixels are {pixels.dtype}, not 8 or 16 bits")
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)
+
+
+def encode(image: Image, suffix: str = ".jpg", quality: int = 90) -> bytes:
+    options = {".jpg": [cv2.IMWRITE_JPEG_QUALITY, quality], ".jpeg": [cv2.IMWRITE_JPEG_QUALITY, quality]}
+    return cv2.imencode(suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options.get(suffix.lower(), []))[1].tobytes()
+
+
+def resized(image: Array, size: tuple[int, int]) -> Array:
+    """Bilinear resizing to (width, height), which costs nothing when the size is right already."""
+    return image if image.shape[1::-1] == size else cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
+
+
+def fitted(size: tuple[int, int], long_side: int) -> tuple[int, int]:
+    """Scale (width, height) to a long side."""
+    scale = long_side / max(size)
+    return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)

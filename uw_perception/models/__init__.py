@@ -1,0 +1,1 @@
+"""The enhancer, the two detectors and the model file. Configurations and metadata load without torch."""

@@ -1,0 +1,84 @@
+"""What a model file says about itself. Reading it needs no torch."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from safetensors import SafetensorError, safe_open
+
+from uw_perception.errors import UserError
+from uw_perception.models.architectures import DETECTORS, Config, architecture
+from uw_perception.settings import bounded, nearest, updated
+
+FORMAT_VERSION = 1
+KEY = "uw_perception"
+
+Tone = Literal["restore", "normalize"]
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """How a frame becomes the network's input, which is RGB in [0, 1]."""
+
+    size: int = bounded(640, 64, 4096)  # the long side
+    stretch: bool = False  # to a square, in place of keeping the proportions on a grey background
+    enhance: Tone | None = None  # the network sees the enhanced image only
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    architecture: str
+    config: Config
+    classes: tuple[str, ...]
+    preprocessing: Preprocessing = Preprocessing()
+    threshold: float = bounded(0.25, 0, 1)
+    training: dict[str, Any] = field(default_factory=dict)  # data, recipe and compute
+    scores: dict[str, Any] = field(default_factory=dict)  # on the validation split
+    activation_ranges: dict[str, Any] = field(default_factory=dict)  # layer: [low, high] of its input, for INT8
+
+    @property
+    def detector(self) -> str:
+        return self.config.detector
+
+    def to_json(self) -> str:
+        return json.dumps({"format_version": FORMAT_VERSION, **dataclasses.asdict(self)})
+
+    @classmethod
+    def from_json(cls, text: str) -> ModelInfo:
+        fields = json.loads(text)
+        version = fields.pop("format_version")
+        if version != FORMAT_VERSION:
+            raise UserError(f"it has format version {version}, and this release reads {FORMAT_VERSION}: upgrade")
+        return updated(cls("", architecture(fields["architecture"]), ()), fields)
+
+
+def read_info(path: Path) -> ModelInfo:
+    """Read a model file's description, having checked that the file is whole."""
+    if not path.is_file():
+        raise UserError(f"no model file at {path}")
+    try:
+        with safe_open(path, "np") as file:
+            return ModelInfo.from_json((file.metadata() or {})[KEY])
+    except (SafetensorError, OSError) as error:
+        raise UserError(f"{path} is cut short or is not a safetensors file ({error})") from None
+    except (KeyError, ValueError, AttributeError, TypeError):
+        raise UserError(f"{path} is not a uw_perception model file") from None
+    except UserError as error:
+        raise UserError(f"cannot use {path}: {error}") from None
+
+
+def find_weights(detector: str | None = None, weights: str | Path | None = None) -> Path:
+    """The file to run: ``weights``, which must be ``detector``'s if both are given, or the shipped one."""
+    if detector is not None and detector not in DETECTORS:
+        raise UserError(f"unknown detector '{detector}': {nearest(detector, DETECTORS)}")
+    if not weights:
+        return Path(__file__).parents[1] / "weights" / f"{detector or DETECTORS[0]}.safetensors"
+    path = Path(weights).expanduser()
+    found = read_info(path).detector
+    if detector not in (None, found):
+        raise UserError(f"{path} holds a {found} model, not {detector}")
+    return path

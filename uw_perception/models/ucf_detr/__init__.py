@@ -1,0 +1,1 @@
+"""UCF-DETR: RT-DETR on a raw and an enhanced stream, joined by CFP and CQI."""

@@ -1,0 +1,46 @@
+"""Settings of the whole process, for the entry points to apply."""
+
+from __future__ import annotations
+
+import ctypes
+import platform
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def keep_large_buffers(limit: int = 128 << 20) -> None:
+    """Have glibc reuse frame-sized buffers. By default it maps each anew, and every page faults again."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, limit)
+        libc.mallopt(_M_TRIM_THRESHOLD, min(2 * limit, 2**31 - 1))
+
+
+def release_free_memory() -> None:
+    """Give the system what glibc keeps, as after dropping a model."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+@contextmanager
+def stop_requests() -> Iterator[threading.Event]:
+    """Turn the first SIGINT or SIGTERM into an event, so that work can end in order. A second acts as usual."""
+    stop = threading.Event()
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    earlier = {number: signal.getsignal(number) for number in numbers}
+
+    def request(number: int, _frame: object) -> None:
+        stop.set()
+        signal.signal(number, earlier[signal.Signals(number)])
+
+    for number in numbers:
+        signal.signal(number, request)
+    try:
+        yield stop
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

@@ -1,0 +1,46 @@
+"""What a run leaves for people: its log, and its curves as a table and a picture."""
+
+from __future__ import annotations
+
+import csv
+from collections import defaultdict
+from pathlib import Path
+
+from tqdm import tqdm
+
+from uw_perception.files import atomic
+
+SCORES = ("AP", "AP50")
+
+
+class History:
+    def __init__(self, folder: Path | None, rows: list[dict[str, float]]) -> None:
+        """A process without a ``folder`` keeps the rows and writes nothing."""
+        self._folder, self.rows = folder, rows
+        self._pending: dict[str, list[float]] = defaultdict(list)
+
+    def say(self, line: str) -> None:
+        if self._folder is not None:
+            tqdm.write(line)
+            with (self._folder / "train.log").open("a", encoding="utf-8") as log:
+                print(line, file=log)
+
+    def add_step(self, values: dict[str, float]) -> None:
+        for name, value in values.items():
+            self._pending[name].append(value)
+
+    def add_row(self, place: dict[str, float], scores: dict[str, float]) -> None:
+        """Close a row with the means of the steps since the last."""
+        means = {name: sum(values) / len(values) for name, values in self._pending.items()}
+        self._pending.clear()
+        self.rows.append({**place, **means, **scores})
+        self.say("  ".join(f"{name} {value:.4g}" for name, value in self.rows[-1].items()))
+        if self._folder is not None:
+            self._write(self._folder)
+
+    def _write(self, folder: Path) -> None:
+        columns = list(dict.fromkeys(name for row in self.rows for name in row))
+        with atomic(folder / "curves.csv") as partial, partial.open("w", newline="") as file:
+            writer = csv.DictWriter(file, columns)
+            writer.writeheader()
+            writer.writerows(self.rows)
