@@ -31,8 +31,8 @@ def write_bytes(path: Path, content: bytes) -> None:
         partial.write_bytes(content)
 
 
-def write_json(path: Path, content: Any) -> None:
-    write_bytes(path, json.dumps(content, indent=1, ensure_ascii=False).encode() + b"\n")
+def write_json(path: Path, content: Any, indent: int | None = 1) -> None:
+    write_bytes(path, json.dumps(content, indent=indent).encode() + b"\n")
 
 
 def read_text(path: Path) -> str:

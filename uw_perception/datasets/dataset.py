@@ -39,6 +39,11 @@ class Problems:
             if len(places) < EXAMPLES:
                 places.append(str(where))
 
+    def extend(self, other: Problems) -> None:
+        self.counts += other.counts
+        for kind, places in other.examples.items():
+            self.examples[kind] = [*self.examples.get(kind, []), *places][:EXAMPLES]
+
     def lines(self) -> list[str]:
         return [f"{kind}: {count}, such as {self.examples[kind][0]}" for kind, count in self.counts.items()]
 

@@ -12,6 +12,7 @@ from uw_perception.datasets.dataset import Dataset, Sample
 from uw_perception.inference.detections import Detections
 from uw_perception.media.images import Array
 
+FIGURES = ("AP", "AP50", "AP75", "APs", "APm", "APl")
 SIZES = {"APs": 1, "APm": 2, "APl": 3}  # COCO's area ranges
 
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from uw_perception.models.detector import Detector
 from uw_perception.models.enhancer import Enhancer
 from uw_perception.models.layers import fold
-from uw_perception.models.metadata import Preprocessing
+from uw_perception.models.preprocessing import Preprocessing
 
 
 def input_stage(preprocessing: Preprocessing) -> nn.Module:

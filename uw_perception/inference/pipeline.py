@@ -9,11 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from uw_perception.inference.backends import Backend
+from uw_perception.inference.runtime import Runtime
+from uw_perception.inference.backends.choice import open_backend
 from uw_perception.inference.detections import Detections, select
-from uw_perception.inference.placement import Placement
+from uw_perception.inference.placement import GREY, Placement
+from uw_perception.inference.programs import DetectorProgram
 from uw_perception.media.images import Image
 from uw_perception.media.pictures import Picture, RgbPicture
-from uw_perception.models.metadata import ModelInfo
+from uw_perception.models.metadata import ModelInfo, find_weights, read_info
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,26 @@ class Pipeline:
         self.info, self.backend, self.path = info, backend, path
         self._running = threading.Lock()
 
+    @classmethod
+    def load(
+        cls, detector: str | None = None, weights: str | Path | None = None, runtime: Runtime | None = None
+    ) -> Pipeline:
+        """Open a detector's shipped weights, or the file ``weights``, on the fastest back end unless told which."""
+        path = find_weights(detector, weights)
+        info = read_info(path)
+        program = DetectorProgram(info, path.read_bytes(), str(path))
+        return cls(info, open_backend(program, runtime or Runtime()), path)
+
+    def warm_up(self, size: tuple[int, int] = (1920, 1080), rotation: int = 0) -> None:
+        """Compile for frames of (width, height), and prove that the model runs."""
+        placement = Placement.of(size, self.info.preprocessing, rotation)
+        blank = np.full((*placement.canvas[::-1], 3), GREY, np.uint8)
+        self.detect(Prepared(placement, blank, blank))
+
+    @property
+    def description(self) -> str:
+        return f"{self.info.architecture} on {self.backend.name}, {self.backend.device}, {self.backend.precision}"
+
     def __call__(self, image: Image | Picture, threshold: float | None = None) -> Detections:
         """Detect in H×W×3 uint8 RGB. The threshold defaults to the model's own."""
         return self.detect(self.prepare(image), threshold)
@@ -42,7 +65,7 @@ class Pipeline:
 
     def detect(self, prepared: Prepared, threshold: float | None = None) -> Detections:
         with self._running:
-            boxes, scores = self.backend.run(prepared.canvas)
+            boxes, scores = (output[0] for output in self.backend.run(prepared.canvas[None]))
             if not np.isfinite(scores.sum() + boxes.sum()):
                 raise FloatingPointError(f"the {self.backend.name} back end gave values that are not finite")
             limit = self.info.threshold if threshold is None else threshold

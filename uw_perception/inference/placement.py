@@ -9,7 +9,7 @@ import numpy as np
 
 from uw_perception.media.images import Array, Image, fitted
 from uw_perception.media.pictures import Picture
-from uw_perception.models.metadata import Preprocessing
+from uw_perception.models.preprocessing import Preprocessing
 
 GREY = 114
 MIN_SIDE = 224  # SCSA pools windows of 7 cells at stride 32; below this the exported graph would not hold

@@ -25,6 +25,22 @@ ARCHITECTURES: dict[str, Config] = {
         class_width=48,
         class_depth=1,
     ),
+    "ucf_detr_paper": UcfDetrConfig(),
+    "ucf_detr_compact": UcfDetrConfig(
+        resnet=None,
+        backbone=_COMPACT_BACKBONE,
+        width=96,
+        heads=3,
+        feed_forward=256,
+        fuse_blocks=2,
+        points=3,
+        layers=3,
+        queries=150,
+        cells_per_query=32,
+        denoising=0,
+        relative_boxes=True,
+        overlap_bias=True,
+    ),
 }
 DETECTORS = tuple(dict.fromkeys(config.detector for config in ARCHITECTURES.values()))
 

@@ -9,6 +9,8 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
+from uw_perception.errors import UserError
+
 
 class Targets(NamedTuple):
     """The M boxes of a batch, ordered by image."""
@@ -50,7 +52,7 @@ class Detector(nn.Module, ABC):
 
     def load_pretrained_backbone(self) -> None:
         """Download ImageNet weights into the backbone."""
-        raise NotImplementedError
+        raise UserError("this architecture has no pretrained backbone: start from a model file with --from")
 
 
 def shared_normaliser(count: Tensor) -> Tensor:

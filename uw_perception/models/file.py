@@ -28,14 +28,19 @@ def save_model(path: Path, model: Detector, info: ModelInfo) -> None:
 def load_model(path: Path) -> tuple[Detector, ModelInfo]:
     """Build the model that a file describes, on the CPU and in evaluation mode."""
     info = read_info(path)
-    model = info.config.build(len(info.classes))
-    state = safetensors.torch.load_file(path)
-    _require_finite(state, f"cannot use {path}")
+    return build_model(info, path.read_bytes(), str(path)), info
+
+
+def build_model(info: ModelInfo, content: bytes, name: str) -> Detector:
+    """As :func:`load_model`, from a file's bytes."""
+    state = safetensors.torch.load(content)
+    _require_finite(state, f"cannot use {name}")
     try:
+        model = info.config.build(len(info.classes))
         model.load_state_dict(state)
-    except RuntimeError:
-        raise UserError(f"the tensors in {path} do not fit the {info.architecture} that it describes") from None
-    return model.eval(), info
+    except (RuntimeError, ValueError):
+        raise UserError(f"the tensors in {name} do not fit the {info.architecture} that it describes") from None
+    return model.eval()
 
 
 def _require_finite(state: Mapping[str, Tensor], context: str) -> None:

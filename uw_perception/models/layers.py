@@ -1,7 +1,8 @@
-"""Convolution with batch normalisation, and its folding for inference."""
+"""The small parts that both detectors are made of, and their folding for inference."""
 
 from __future__ import annotations
 
+import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
@@ -30,6 +31,12 @@ class ConvNorm(nn.Module):
     def fold(self) -> None:
         if isinstance(self.norm, nn.BatchNorm2d):
             self.conv, self.norm = fuse_conv_bn_eval(self.conv, self.norm), nn.Identity()
+
+
+def cell_centres(height: int, width: int, device: torch.device) -> Tensor:
+    """List the (x, y) centres of a map's cells, row by row, in cells."""
+    y, x = torch.meshgrid(torch.arange(height, device=device), torch.arange(width, device=device), indexing="ij")
+    return torch.stack([x, y], -1).reshape(-1, 2).float() + 0.5
 
 
 def fold(model: nn.Module) -> None:

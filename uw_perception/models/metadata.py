@@ -6,27 +6,17 @@ import dataclasses
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
 from uw_perception.errors import UserError
 from uw_perception.models.architectures import DETECTORS, Config, architecture
+from uw_perception.models.preprocessing import Preprocessing
 from uw_perception.settings import bounded, nearest, updated
 
 FORMAT_VERSION = 1
 KEY = "uw_perception"
-
-Tone = Literal["restore", "normalize"]
-
-
-@dataclass(frozen=True)
-class Preprocessing:
-    """How a frame becomes the network's input, which is RGB in [0, 1]."""
-
-    size: int = bounded(640, 64, 4096)  # the long side
-    stretch: bool = False  # to a square, in place of keeping the proportions on a grey background
-    enhance: Tone | None = None  # the network sees the enhanced image only
 
 
 @dataclass(frozen=True)
@@ -82,3 +72,8 @@ def find_weights(detector: str | None = None, weights: str | Path | None = None)
     if detector not in (None, found):
         raise UserError(f"{path} holds a {found} model, not {detector}")
     return path
+
+
+def named_weights(name: str) -> Path:
+    """A detector's name stands for its shipped weights. Anything else is a file."""
+    return find_weights(name) if name in DETECTORS else find_weights(None, name)

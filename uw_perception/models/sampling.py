@@ -11,13 +11,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
-def sample(maps: Tensor, x: Tensor, y: Tensor, weights: Tensor) -> Tensor:
+def sample(maps: Tensor, x: Tensor, y: Tensor, weights: Tensor, points: int = 1) -> Tensor:
     """Sum weighted bilinear samples, zero outside the map.
 
     Args:
         maps: B×H×W×C.
         x, y: B×N×P positions in pixels, with the centre of the first pixel at 0.
         weights: B×N×P.
+        points: P.
 
     Returns:
         B×N×C: for each of the N, the weighted sum of its P samples.
@@ -36,9 +37,8 @@ def sample(maps: Tensor, x: Tensor, y: Tensor, weights: Tensor) -> Tensor:
     first = (torch.arange(batch, device=maps.device) * (height + 3) + 1) * pitch + 1
     corner = top.long() * pitch + left.long() + first[:, None, None]
     rows = [corner, corner + 1, corner + pitch, corner + pitch + 1]
-    if torch.onnx.is_in_onnx_export():
+    if torch.jit.is_tracing():
         # ONNX has no bag of embeddings. Its runtimes fuse a chain of products and sums, but reduce slowly.
-        points = int(x.shape[2])
         terms = [F.embedding(r[..., p], table) * s[..., p, None] for r, s in zip(rows, shares, strict=True) for p in range(points)]
         return sum(terms[1:], terms[0])
     # The clamp keeps a NaN position from indexing outside the table; its share still carries the NaN on.

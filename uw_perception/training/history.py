@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import csv
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from tqdm import tqdm
 
-from uw_perception.files import atomic
+from uw_perception.evaluation.charts import chart, sheet
+from uw_perception.files import atomic, write_bytes
 
 SCORES = ("AP", "AP50")
+LOG, TABLE, PICTURE = "train.log", "curves.csv", "curves.svg"
 
 
 class History:
@@ -22,7 +25,7 @@ class History:
     def say(self, line: str) -> None:
         if self._folder is not None:
             tqdm.write(line)
-            with (self._folder / "train.log").open("a", encoding="utf-8") as log:
+            with (self._folder / LOG).open("a", encoding="utf-8") as log:
                 print(line, file=log)
 
     def add_step(self, values: dict[str, float]) -> None:
@@ -40,7 +43,15 @@ class History:
 
     def _write(self, folder: Path) -> None:
         columns = list(dict.fromkeys(name for row in self.rows for name in row))
-        with atomic(folder / "curves.csv") as partial, partial.open("w", newline="") as file:
+        with atomic(folder / TABLE) as partial, partial.open("w", newline="") as file:
             writer = csv.DictWriter(file, columns)
             writer.writeheader()
             writer.writerows(self.rows)
+
+        def curves(names: Sequence[str]) -> dict[str, tuple[list[float], list[float]]]:
+            having = {name: [row for row in self.rows if name in row] for name in names}
+            return {name: ([row["epoch"] for row in rows], [row[name] for row in rows]) for name, rows in having.items()}
+
+        losses = [name for name in columns if name not in ("epoch", "minutes", "lr", *SCORES)]
+        charts = [chart("Losses", "epoch", curves(losses)), chart("Validation", "epoch", curves(SCORES), top=1)]
+        write_bytes(folder / PICTURE, sheet(charts).encode())

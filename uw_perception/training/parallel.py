@@ -37,12 +37,12 @@ class Team:
             dist.all_gather_object(values, value, group=self._hosts)
         return values
 
-    def wrap(self, objective: nn.Module) -> nn.Module:
-        """Make ``objective`` give the gradients of the joint batch, its batch statistics included."""
+    def wrap(self, objective: nn.Module, *, joint_norm: bool) -> nn.Module:
+        """Make ``objective`` give the gradients of the joint batch, with ``joint_norm`` its statistics too."""
         if self.size == 1:
             return objective
         for module in objective.modules():
-            if type(module) is nn.BatchNorm2d:
+            if joint_norm and type(module) is nn.BatchNorm2d:
                 module.__class__ = JointBatchNorm
         # Some parameters get no gradient: the enhanced stream's last layer, or denoising in a batch without boxes.
         return nn.parallel.DistributedDataParallel(objective, find_unused_parameters=True, broadcast_buffers=False)

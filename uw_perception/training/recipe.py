@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +12,8 @@ import yaml
 from uw_perception.errors import UserError
 from uw_perception.files import read_yaml
 from uw_perception.models.architectures import Config, architecture
-from uw_perception.models.metadata import Preprocessing
+from uw_perception.models.metadata import read_info
+from uw_perception.models.preprocessing import Preprocessing
 from uw_perception.settings import bounded, merged, nearest, updated
 
 SHIPPED = Path(__file__).parent / "recipes"
@@ -84,6 +85,7 @@ class Recipe:
     finish: Finish = Finish()
     validations: int = bounded(10, 1)  # spread evenly over the run
     precision: Literal["auto", "float32"] = "auto"
+    joint_norm: bool = True  # batch statistics over all processes; false is faster, and keeps each to its own
     workers: int | None = bounded(None, 0)  # loader processes; by default none on a CPU, up to 8 for a GPU
     cache_gb: float = bounded(2.0, 0)  # decoded images kept in memory, over all workers
 
@@ -100,16 +102,29 @@ class Recipe:
 
 
 # These change how long a run takes or where it ends, so a resumed run may differ in them.
-ADJUSTABLE = frozenset({"epochs", "minutes", "validations", "workers", "cache_gb"})
+ADJUSTABLE = frozenset({"epochs", "minutes", "validations", "joint_norm", "workers", "cache_gb"})
 
 
 def shipped_recipes() -> list[str]:
     return sorted(path.stem for path in SHIPPED.glob("*.yaml"))
 
 
-def load_recipe(name: str | Path, *changes: Mapping[str, Any]) -> Recipe:
-    """Read a shipped recipe by name, or a file, and lay ``changes`` over it in order."""
+def load_recipe(
+    name: str | Path, *changes: Mapping[str, Any], start_from: Path | None = None, earlier: Mapping[str, Any] | None = None
+) -> Recipe:
+    """Read a shipped recipe by name, or a file, and lay ``changes`` over it in order.
+
+    What the file leaves unsaid about the model comes from the model file ``start_from``. A run that resumes
+    gives its ``earlier`` recipe, which holds every change that it was started with.
+    """
     fields = _fields(str(name), Path(), ())
+    if earlier is not None:
+        if fields.get("architecture", earlier["architecture"]) != earlier["architecture"]:
+            raise UserError(f"the run to resume trains {earlier['architecture']}, not {fields['architecture']}")
+        fields = dict(earlier)
+    elif start_from is not None and fields.get("architecture", (info := read_info(start_from)).architecture) == info.architecture:
+        model = {"architecture": info.architecture, "model": asdict(info.config), "preprocessing": asdict(info.preprocessing)}
+        fields = merged(model, fields)
     for change in changes:
         fields = merged(fields, change)
     recipe = updated(Recipe(), fields)

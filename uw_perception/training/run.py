@@ -15,7 +15,7 @@ from uw_perception.datasets.dataset import Dataset
 from uw_perception.errors import UserError
 from uw_perception.evaluation.coco import score
 from uw_perception.evaluation.outcomes import analyse
-from uw_perception.evaluation.predict import predict
+from uw_perception.evaluation.dataset_run import predict
 from uw_perception.inference.backends.eager import TorchBackend
 from uw_perception.inference.network import Network, input_stage
 from uw_perception.inference.pipeline import Pipeline
@@ -41,8 +41,10 @@ class Run:
     """Train ``recipe`` into the folder ``out``, going on from the checkpoint there if there is one."""
 
     def __init__(
-        self, recipe: Recipe, train: Dataset, val: Dataset, out: Path, team: Team, start_from: Path | None = None
+        self, recipe: Recipe, train: Dataset, val: Dataset, out: Path, team: Team, start_from: Path | None = None, remark: str = ""
     ) -> None:
+        """``remark`` goes into the log and the model file."""
+        self._remark = remark
         self._started = time.monotonic()
         self._recipe, self._train, self._val, self._out, self._team = recipe, train, val, out, team
         if not sum(train.counts().values()):
@@ -79,13 +81,13 @@ class Run:
         batches = Batches(self._train, recipe, recipe.cache_gb * 1e9 / max(workers, 1), team.rank, team.size)
         self._history.say(
             f"{recipe.architecture} on {len(self._train.samples)} images, {len(self._val.samples)} to validate, "
-            f"{team.size} × {team.device.type}, from {trainer.progress:.0%}"
+            f"{team.size} × {team.device.type}, from {trainer.progress:.0%}. {self._remark}"
         )
         shape = "{l_bar}{bar}| {elapsed} gone, {remaining} left{postfix}"
         bar = tqdm(total=1, initial=trainer.progress, bar_format=shape, disable=None if team.leads else True, smoothing=0)
         stage, saved, stopping = None, time.monotonic(), False
         with stop_requests() as stop, bar:
-            while trainer.position.validated < 1 and not stopping or trainer.progress < 1 and not stopping:
+            while not (self._finished() or stopping):
                 before = trainer.progress
                 finishing = before >= 1 - recipe.finish.share
                 if finishing != stage:
@@ -102,10 +104,14 @@ class Run:
                     saved = time.monotonic()
                 bar.update(trainer.progress - bar.n)
         team.gather(None)  # the files are written before any process goes on
-        return trainer.position.validated >= 1 and trainer.progress >= 1
+        return self._finished()
+
+    def _finished(self) -> bool:
+        return self.trainer.position.validated >= 1 and self.trainer.progress >= 1
 
     def _recall(self, description: dict[str, Any]) -> None:
         earlier = updated(Recipe(), description["recipe"])
+        earlier = dataclasses.replace(earlier, model=self._recipe.model) if earlier.config == self._recipe.config else earlier
         for field in dataclasses.fields(Recipe):
             if field.name not in ADJUSTABLE and getattr(earlier, field.name) != getattr(self._recipe, field.name):
                 raise UserError(f"the run in {self._out} has another '{field.name}': resume it with the same recipe")
@@ -143,6 +149,7 @@ class Run:
                 **{name: round(value, 2) for name, value in self._place().items()},
                 "recipe": dataclasses.asdict(recipe),
                 "started_from": self._memory["started_from"],
+                "remark": self._remark,
             }
             info = dataclasses.replace(info, threshold=threshold, scores=scores, training=training)
             save_model(self._out / BEST, model, info)

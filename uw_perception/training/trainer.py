@@ -53,7 +53,7 @@ class Trainer:
         fast = torch.bfloat16 if self._dtype == torch.bfloat16 else torch.float32
         self.optimizers = build_optimizers(self.objective, recipe.optimizer, fast)
         self.scaler = torch.amp.GradScaler(team.device.type, enabled=self._dtype == torch.float16)
-        self._forward = team.wrap(self.objective)
+        self._forward = team.wrap(self.objective, joint_norm=recipe.joint_norm)
 
     @property
     def progress(self) -> float:

@@ -1,10 +1,12 @@
-"""The runtimes that execute a network. Each is imported only when it is chosen."""
+"""The runtimes that execute a program. Each is imported only when it is chosen."""
 
 from __future__ import annotations
 
 from typing import Protocol
 
-from uw_perception.media.images import Array, Image
+from uw_perception.media.images import Array
+
+SHAPES_KEPT = 6  # compiled at once; enough for several cameras
 
 
 class Backend(Protocol):
@@ -12,5 +14,5 @@ class Backend(Protocol):
     device: str
     precision: str
 
-    def run(self, canvas: Image) -> tuple[Array, Array]:
-        """Map H×W×3 RGB to N×4 xyxy boxes and N×K scores, valid until the next call."""
+    def run(self, *inputs: Array) -> list[Array]:
+        """Run the program. Its outputs are valid until the next call."""

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import torch
+from torch import nn
 
-from uw_perception.inference.network import Network
-from uw_perception.media.images import Array, Image
+from uw_perception.media.images import Array
 
 
 class TorchBackend:
     name = "torch"
     precision = "float32"
 
-    def __init__(self, network: Network, device: str = "cpu") -> None:
+    def __init__(self, module: nn.Module, device: str = "cpu") -> None:
         self.device = device
-        self._network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.module = module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @torch.inference_mode()
-    def run(self, canvas: Image) -> tuple[Array, Array]:
-        boxes, scores = self._network(torch.from_numpy(canvas)[None].to(self.device))
-        return boxes[0].cpu().numpy(), scores[0].cpu().numpy()
+    def run(self, *inputs: Array) -> list[Array]:
+        return [x.cpu().numpy() for x in self.module(*(torch.from_numpy(x).to(self.device) for x in inputs))]

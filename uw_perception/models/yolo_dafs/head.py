@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from uw_perception.models.layers import ConvNorm
+from uw_perception.models.layers import ConvNorm, cell_centres
 from uw_perception.models.sampling import convolve_columns, deformable_columns
 from uw_perception.models.yolo_dafs.backbone import STRIDES
 
@@ -139,12 +139,6 @@ class Towers(nn.Module):
             points.append(cell_centres(height, width, x.device) * stride)
             strides.append(torch.full_like(points[-1][:, :1], stride))
         return DenseOutput(torch.cat(bins, 1), torch.cat(logits, 1), torch.cat(points), torch.cat(strides))
-
-
-def cell_centres(height: int, width: int, device: torch.device) -> Tensor:
-    """List the (x, y) centres of a map's cells, row by row, in cells."""
-    y, x = torch.meshgrid(torch.arange(height, device=device), torch.arange(width, device=device), indexing="ij")
-    return torch.stack([x, y], -1).reshape(-1, 2).float() + 0.5
 
 
 def _output(inputs: int, outputs: int, bias: float) -> nn.Conv2d:

@@ -1,0 +1,43 @@
+"""``uw-perception``."""
+
+from __future__ import annotations
+
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from uw_perception.cli.parser import build_parser
+from uw_perception.errors import UserError, explain
+from uw_perception.files import write_json
+from uw_perception.process import keep_large_buffers
+
+INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    logging.basicConfig(format="%(message)s")
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
+    keep_large_buffers()
+    module, function = arguments.run
+    try:
+        if arguments.json and arguments.json.is_dir():
+            raise UserError(f"--json needs a file name, and {arguments.json} is a folder")
+        result = getattr(importlib.import_module(f"uw_perception.cli.{module}"), function)(arguments)
+        if arguments.json and os.environ.get("RANK", "0") == "0":
+            write_json(arguments.json, result)
+        if "error" in result:  # the work that could be done is kept
+            raise UserError(result["error"])
+    except (UserError, OSError, ModuleNotFoundError) as error:
+        print(f"uw-perception: {explain(error)}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("uw-perception: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    return INTERRUPTED if result.get("partial") else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,67 @@
+"""OpenVINO on the CPU, with a compiled graph for each input shape."""
+
+from __future__ import annotations
+
+import io
+from functools import cache, lru_cache, partial
+
+from uw_perception.errors import UserError
+from uw_perception.inference import cache as disk
+from uw_perception.inference.backends import SHAPES_KEPT
+from uw_perception.inference.backends.intel import ov
+from uw_perception.inference.backends.quantize import quantize
+from uw_perception.inference.programs import Program
+from uw_perception.inference.tracing import onnx_graph
+from uw_perception.media.images import Array
+
+Shapes = tuple[tuple[int, ...], ...]
+
+
+@cache
+def core() -> ov.Core:
+    return ov.Core()
+
+
+class OpenVinoBackend:
+    name = "openvino"
+    device = "cpu"
+
+    def __init__(self, program: Program, precision: str, threads: int) -> None:
+        has_bfloat16 = "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        if precision == "auto":
+            precision = "bfloat16" if has_bfloat16 else "float32"
+        if precision == "bfloat16" and not has_bfloat16:
+            raise UserError("this processor has no bfloat16")
+        if precision == "int8" and not program.int8_ranges():
+            raise UserError("this model file has no activation ranges for int8")
+        self.precision = precision
+        self._request = lru_cache(SHAPES_KEPT)(partial(_compile, program, onnx_graph(program), precision, threads))
+
+    def run(self, *inputs: Array) -> list[Array]:
+        request = self._request(tuple(x.shape for x in inputs))
+        return list(request.infer(inputs, share_inputs=True, share_outputs=True).values())
+
+
+def read_graph(program: Program, onnx: bytes, shapes: Shapes, precision: str) -> ov.Model:
+    graph = core().read_model(onnx)
+    graph.reshape({name: list(shape) for name, shape in zip(program.inputs, shapes, strict=True)})
+    if precision == "int8":
+        quantize(graph, program.int8_ranges())
+    return graph
+
+
+def _compile(program: Program, onnx: bytes, precision: str, threads: int, shapes: Shapes) -> ov.InferRequest:
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_PRECISION_HINT": "bf16" if precision == "bfloat16" else "f32",
+        "INFERENCE_NUM_THREADS": threads,
+        "ENABLE_CPU_PINNING": False,  # the node's other threads share these cores
+    }
+    processor = [core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+    name = disk.key(program.identity(), shapes, precision, settings, processor, ov.get_version()) + ".blob"
+    blob = disk.read(name)
+    if blob is not None:
+        return core().import_model(io.BytesIO(blob), "CPU", settings).create_infer_request()
+    compiled = core().compile_model(read_graph(program, onnx, shapes, precision), "CPU", settings)
+    disk.write(name, compiled.export_model().getvalue())
+    return compiled.create_infer_request()
