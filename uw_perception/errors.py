@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 
-_PIP_NAMES = {"cv2": "opencv-python-headless", "yaml": "PyYAML", "PIL": "pillow"}
 _ROS_PACKAGES = ("rclpy", "_msgs", "_interfaces")
 
 
@@ -19,7 +18,7 @@ def explain(error: BaseException) -> str:
             fix = f"source ROS 2 and 'sudo apt install ros-$ROS_DISTRO-{name.replace('_', '-')}', or run 'make setup'"
         else:
             fix = (
-                f"run '{sys.executable} -m pip install {_PIP_NAMES.get(name, name.replace('_', '-'))}', or if it is "
+                f"run '{sys.executable} -m uw_perception.dependencies', or if the library is "
                 "in a virtual environment, activate that and build with 'python -m colcon build'"
             )
         return f"{sys.executable} cannot import {name}: {fix}"

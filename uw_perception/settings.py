@@ -33,7 +33,7 @@ def updated(base: T, changes: Mapping[str, Any], prefix: str = "") -> T:
         raise UserError(f"'{prefix.rstrip('.')}' must be a section of fields, not {changes!r}")
     hints = typing.get_type_hints(type(base))
     fields = {field.name: field for field in dataclasses.fields(base)}  # type: ignore[arg-type]
-    values = {}
+    values: dict[str, Any] = {}
     for name, value in changes.items():
         if name not in fields:
             raise UserError(f"unknown field '{prefix}{name}': {nearest(str(name), _paths(base, prefix))}")

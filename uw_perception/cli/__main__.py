@@ -8,7 +8,6 @@ import os
 import sys
 from collections.abc import Sequence
 
-from uw_perception.cli.parser import build_parser
 from uw_perception.errors import UserError, explain
 from uw_perception.files import write_json
 from uw_perception.process import keep_large_buffers
@@ -17,12 +16,14 @@ INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
     logging.basicConfig(format="%(message)s")
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     keep_large_buffers()
-    module, function = arguments.run
     try:
+        from uw_perception.cli.parser import build_parser  # here, so that a missing library gets its one line
+
+        arguments = build_parser().parse_args(argv)
+        module, function = arguments.run
         if arguments.json and arguments.json.is_dir():
             raise UserError(f"--json needs a file name, and {arguments.json} is a folder")
         result = getattr(importlib.import_module(f"uw_perception.cli.{module}"), function)(arguments)

@@ -20,7 +20,11 @@ def runtime_of(arguments: Namespace) -> Runtime:
 
 def weights_of(arguments: Namespace) -> list[Path]:
     """The models of a command that takes several."""
-    return list(dict.fromkeys([*map(find_weights, arguments.detector), *(find_weights(None, path) for path in arguments.weights)]))
+    return list(
+        dict.fromkeys(
+            [*map(find_weights, arguments.detector), *(find_weights(None, path) for path in arguments.weights)]
+        )
+    )
 
 
 def warn(lines: Iterable[str]) -> None:
@@ -37,7 +41,9 @@ def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> N
 
 def print_scores(summary: Report) -> None:
     keys = ("AP", "AP50", "AP75", "APs", "APm", "APl")
-    print_table(["", *keys], ([name, *map(own.get, keys)] for name, own in [("all", summary), *summary["per_class"].items()]))
+    print_table(
+        ["", *keys], ([name, *map(own.get, keys)] for name, own in [("all", summary), *summary["per_class"].items()])
+    )
 
 
 def print_counts(summary: Report, *, tracked: bool = True) -> None:

@@ -41,7 +41,10 @@ def eval_command(arguments: Namespace) -> Report:
         print(f"Report: {arguments.out / PAGE}")
     if arguments.degrade:
         summary["degraded"] = degraded = evaluate_degraded(pipeline, dataset)
-        rows = ([kind, *(f"{s['AP50']:.3f} / {s['AP']:.3f}" for s in (summary, *levels))] for kind, levels in degraded.items())
+        rows = (
+            [kind, *(f"{s['AP50']:.3f} / {s['AP']:.3f}" for s in (summary, *levels))]
+            for kind, levels in degraded.items()
+        )
         print_table(["AP50 / AP", "as is", "level 1", "level 2", "level 3"], rows)
     return summary
 
@@ -53,7 +56,9 @@ def check_data_command(arguments: Namespace) -> Report:
     rows += [[f"  {name}", *(own["per_class"][name] for own in splits)] for name in report["classes"]]
     sizes = {"small": "under 32 px", "medium": "32 to 96 px", "large": "over 96 px"}
     rows += [[f"  {label}", *(own["box_sizes"][key] for own in splits)] for key, label in sizes.items()]
-    print_table([report["format"], *report["splits"]], [*rows, ["crowd regions", *(own["crowd_regions"] for own in splits)]])
+    print_table(
+        [report["format"], *report["splits"]], [*rows, ["crowd regions", *(own["crowd_regions"] for own in splits)]]
+    )
     for kind, problem in report["problems"].items():
         print(f"{kind}: {problem['count']}, such as {problem['examples'][0]}")
     if not report["problems"]:

@@ -33,7 +33,9 @@ def detect_command(arguments: Namespace) -> Report:
     policy = Policy(arguments.score_threshold, tuple(arguments.classes), tracking=bool(source.rate))
     policy.labels_for(pipeline)
     claim(arguments.out, (TABLE, SUMMARY, STILLS, VIDEO), overwrite=arguments.overwrite, inputs=[arguments.source])
-    summary = detect_source(source, pipeline, policy, stream, arguments.out, rotation=arguments.rotation, media=not arguments.no_media)
+    summary = detect_source(
+        source, pipeline, policy, stream, arguments.out, rotation=arguments.rotation, media=not arguments.no_media
+    )
     print_counts(summary, tracked=policy.tracking)
     return conclude(summary, source, arguments.out)
 

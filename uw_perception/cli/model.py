@@ -19,7 +19,9 @@ _SUFFIXES = {"onnx": ".onnx", "openvino": ".xml"}
 def info_command(arguments: Namespace) -> Report:
     name = arguments.model
     if name.isidentifier() and name not in (*ARCHITECTURES, *DETECTORS) and not Path(name).exists():
-        raise UserError(f"'{name}' is neither a model file nor a known name: {nearest(name, (*ARCHITECTURES, *DETECTORS))}")
+        raise UserError(
+            f"'{name}' is neither a model file nor a known name: {nearest(name, (*ARCHITECTURES, *DETECTORS))}"
+        )
 
     from uw_perception.models.cost import gigaflops, trainable_parameters
     from uw_perception.models.file import load_model
@@ -31,8 +33,14 @@ def info_command(arguments: Namespace) -> Report:
     else:
         model, info = load_model(path := named_weights(name))
         config, report = info.config, {"file": str(path), "format_version": FORMAT_VERSION, **dataclasses.asdict(info)}
-    report |= {"detector": config.detector, "parameters": trainable_parameters(model), "gflops": round(gigaflops(model), 2)}
-    print(f"{report['architecture']}: {report['parameters']:,} trainable parameters, {report['gflops']} GFLOPs at 640×640")
+    report |= {
+        "detector": config.detector,
+        "parameters": trainable_parameters(model),
+        "gflops": round(gigaflops(model), 2),
+    }
+    print(
+        f"{report['architecture']}: {report['parameters']:,} trainable parameters, {report['gflops']} GFLOPs at 640×640"
+    )
     if "file" in report:
         print(f"File: {path}\nClasses: {', '.join(info.classes)}\nThreshold: {info.threshold}")
         print("Input: " + ", ".join(f"{key} {value}" for key, value in report["preprocessing"].items()))
@@ -75,5 +83,7 @@ def bench_command(arguments: Namespace) -> Report:
             name = pipeline.description if pipeline.description not in rows else f"{weights}: {pipeline.description}"
             rows[name] = time_stages(pipeline, Enhancement(runtime=runtime), images, arguments.seconds)
     print("Median ms for a {}×{} frame on {}".format(*arguments.size, processor()))
-    print_table(["", *next(iter(rows.values()))], ([name, *(f"{ms:.1f}" for ms in own.values())] for name, own in rows.items()))
+    print_table(
+        ["", *next(iter(rows.values()))], ([name, *(f"{ms:.1f}" for ms in own.values())] for name, own in rows.items())
+    )
     return {"processor": processor(), "size": arguments.size, "milliseconds": rows}

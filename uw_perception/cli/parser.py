@@ -27,7 +27,9 @@ def _number(kind: Callable[[str], Any], low: float, high: float = math.inf) -> C
     def number(text: str) -> Any:
         value = kind(text)
         if not (low <= value <= high and math.isfinite(value)):
-            raise argparse.ArgumentTypeError(f"{text} is not " + (f"{low:g} or more" if high == math.inf else f"from {low:g} to {high:g}"))
+            raise argparse.ArgumentTypeError(
+                f"{text} is not " + (f"{low:g} or more" if high == math.inf else f"from {low:g} to {high:g}")
+            )
         return value
 
     return number
@@ -66,16 +68,30 @@ def _threshold(parser: Parser) -> None:
 
 def _source(parser: Parser, *, folders: bool = True) -> None:
     parser.add_argument("--topic", help="a bag's camera, if it has several")
-    parser.add_argument("--bit-depth", type=int, choices=range(8, 17), default=0, metavar="N", help="of a bag's 16-bit camera")
+    parser.add_argument(
+        "--bit-depth", type=int, choices=range(8, 17), default=0, metavar="N", help="of a bag's 16-bit camera"
+    )
     if folders:
-        parser.add_argument("--fps", type=_number(float, 0.01), default=0, help="take a folder as a sequence at this rate")
+        parser.add_argument(
+            "--fps", type=_number(float, 0.01), default=0, help="take a folder as a sequence at this rate"
+        )
 
 
 def _view(parser: Parser) -> None:
     _threshold(parser)
     parser.add_argument("--classes", nargs="+", default=[], metavar="NAME", help="report only these")
-    parser.add_argument("--rotation", type=int, choices=(0, 90, 180, 270), default=0, help="clockwise, to make frames upright")
-    parser.add_argument("--ignore", type=_number(float, 0, 1), nargs=4, action="extend", default=[], metavar=("X0", "Y0", "X1", "Y1"), help="a region to ignore, as shares of the frame; may be repeated")
+    parser.add_argument(
+        "--rotation", type=int, choices=(0, 90, 180, 270), default=0, help="clockwise, to make frames upright"
+    )
+    parser.add_argument(
+        "--ignore",
+        type=_number(float, 0, 1),
+        nargs=4,
+        action="extend",
+        default=[],
+        metavar=("X0", "Y0", "X1", "Y1"),
+        help="a region to ignore, as shares of the frame; may be repeated",
+    )
 
 
 def _split(parser: Parser) -> None:
@@ -85,7 +101,9 @@ def _split(parser: Parser) -> None:
 def _schedule(parser: Parser) -> None:
     parser.add_argument("--epochs", type=_number(float, 1e-6))
     parser.add_argument("--minutes", type=_number(float, 1e-6), help="a time budget; the schedule shrinks to fit it")
-    parser.add_argument("--set", nargs="+", action="extend", default=[], metavar="FIELD=VALUE", help="change the recipe")
+    parser.add_argument(
+        "--set", nargs="+", action="extend", default=[], metavar="FIELD=VALUE", help="change the recipe"
+    )
     _device(parser)
 
 
@@ -102,7 +120,15 @@ def build_parser() -> Parser:
             add(own)
         return own
 
-    demo = command("demo", "demo", "Play a source through the real node, and write an annotated video.", _model, _runtime, _source, _threshold)
+    demo = command(
+        "demo",
+        "demo",
+        "Play a source through the real node, and write an annotated video.",
+        _model,
+        _runtime,
+        _source,
+        _threshold,
+    )
     demo.add_argument("source", type=Path, nargs="?", help=f"{_SOURCE} (default: a drawn dive)")
     _out(demo, "the video or its folder (default: a new file in out/)", required=False)
 
@@ -119,7 +145,9 @@ def build_parser() -> Parser:
     train = command("train", "train", "Train or fine-tune a detector.", _schedule)
     train.add_argument("recipe", help="a YAML file, or a shipped recipe such as finetune or yolo_dafs_compact")
     train.add_argument("--data", type=Path, required=True, help=_DATA)
-    train.add_argument("--from", dest="start_from", metavar="FILE", help="start from a model file, or a detector's shipped weights")
+    train.add_argument(
+        "--from", dest="start_from", metavar="FILE", help="start from a model file, or a detector's shipped weights"
+    )
     train.add_argument("--resume", action="store_true", help="go on with the run in --out")
     _out(train, "the folder for best.safetensors, the checkpoint, the log and the curves")
 
@@ -134,7 +162,9 @@ def build_parser() -> Parser:
     _model(replay, several=True)
     _source(replay, folders=False)
     replay.add_argument("--labels", type=Path, help="a dataset whose images are named by stamp or frame number")
-    replay.add_argument("--first-frame", type=int, choices=(0, 1), default=0, help="the first frame's number in --labels")
+    replay.add_argument(
+        "--first-frame", type=int, choices=(0, 1), default=0, help="the first frame's number in --labels"
+    )
     replay.add_argument("--truth-topic", help="the Detection2DArray topic of true boxes")
     replay.add_argument("--position-topic", help="a pose, odometry or NavSatFix topic, for the CSV")
     replay.add_argument("--live", action="store_true", help="play it through the real node over DDS")
@@ -147,15 +177,21 @@ def build_parser() -> Parser:
     reproduce.add_argument("--data", type=Path, nargs="+", action="extend", default=[], help=f"each {_DATA}")
     reproduce.add_argument("--out", type=Path, default=Path("runs/reproduce"), help="runs here are resumed or reused")
     reproduce.add_argument("--seeds", type=_number(int, 1), default=1, help="how many runs of each row")
-    reproduce.add_argument("--limit", type=_number(int, 1), metavar="N", help="use N images of each split, as a rehearsal")
+    reproduce.add_argument(
+        "--limit", type=_number(int, 1), metavar="N", help="use N images of each split, as a rehearsal"
+    )
 
     check = command("check-data", "data", "Read a dataset and report its problems.", _split)
     check.add_argument("path", type=Path, help=_DATA)
-    check.add_argument("--no-pixels", action="store_true", help="read only labels and headers: no search for duplicates")
+    check.add_argument(
+        "--no-pixels", action="store_true", help="read only labels and headers: no search for duplicates"
+    )
 
     pack = command("pack", "replay", "Turn a dataset or a video into a bag.", _split)
     pack.add_argument("path", type=Path, help=f"a video, or {_DATA}")
-    pack.add_argument("--fps", type=_number(float, 0.01), default=10, help="the pace of a dataset's images (default: 10)")
+    pack.add_argument(
+        "--fps", type=_number(float, 0.01), default=10, help="the pace of a dataset's images (default: 10)"
+    )
     _out(pack, "the bag's folder")
 
     info = command("info", "model", "Describe a model.")

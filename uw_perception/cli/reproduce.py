@@ -32,7 +32,9 @@ def reproduce_command(arguments: Namespace) -> Report:
     first = load_recipe(table.recipe, changes).seed
     rows = []
     for splits in datasets:
-        results = reproduce(table, splits, arguments.out, team, changes, range(first, first + arguments.seeds), arguments.limit)
+        results = reproduce(
+            table, splits, arguments.out, team, changes, range(first, first + arguments.seeds), arguments.limit
+        )
         rows += [{"data": splits.path.name, **result} for result in results]
     report = {"table": name, "title": table.title, "comparable": all(row["comparable"] for row in rows), "rows": rows}
     if team.leads:
@@ -64,12 +66,28 @@ def _print_rows(table: Table, rows: list[Report]) -> None:
 
 
 def _list_tables() -> Report:
-    listed = {}
+    listed: dict[str, Report] = {}
     for name, table in TABLES.items():
         epochs = load_recipe(table.recipe).epochs
         images = sum(BENCHMARKS[benchmark].images for benchmark in table.benchmarks) * (0.8 if table.resplit else 0.85)
         runs = len(table.rows) * len(table.benchmarks)
-        listed[name] = {"title": table.title, "data": table.benchmarks, "runs": runs, "epochs": epochs, "training_images": round(images * epochs * len(table.rows), -3)}
-    rows = ([name, own["title"], ", ".join(own["data"]), own["runs"], f"{own['epochs']:g}", f"{own['training_images']:,.0f}"] for name, own in listed.items())
+        listed[name] = {
+            "title": table.title,
+            "data": table.benchmarks,
+            "runs": runs,
+            "epochs": epochs,
+            "training_images": round(images * epochs * len(table.rows), -3),
+        }
+    rows = (
+        [
+            name,
+            own["title"],
+            ", ".join(own["data"]),
+            own["runs"],
+            f"{own['epochs']:g}",
+            f"{own['training_images']:,.0f}",
+        ]
+        for name, own in listed.items()
+    )
     print_table(["table", "", "data", "runs", "epochs", "cost: images to train on, about"], rows)
     return {"tables": listed}

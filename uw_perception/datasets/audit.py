@@ -33,7 +33,9 @@ def audit(splits: Splits, split: str | None, *, pixels: bool = True) -> dict[str
             for own, other, likeness in _alike(sketches[first], sketches[second]):
                 paths = splits.parts[first].samples[own].path, splits.parts[second].samples[other].path
                 duplicates.append({first: str(paths[0]), second: str(paths[1]), "correlation": round(likeness, 3)})
-                problems.add(f"{first} images with a near-duplicate in {second}", f"{paths[0].name} and {paths[1].name}")
+                problems.add(
+                    f"{first} images with a near-duplicate in {second}", f"{paths[0].name} and {paths[1].name}"
+                )
     return {
         "format": splits.format,
         "split": split or splits.default,
@@ -74,7 +76,10 @@ def _sketch(path: Path) -> Array | BadFrame:
 
 def _sketches(samples: list[Sample], problems: Problems, name: str) -> Array:
     table = np.zeros((len(samples), SKETCH[0] * SKETCH[1]), np.float32)
-    with ThreadPoolExecutor(cv2.getNumberOfCPUs()) as threads, tqdm(desc=name, total=len(samples), disable=None, leave=False) as bar:
+    with (
+        ThreadPoolExecutor(cv2.getNumberOfCPUs()) as threads,
+        tqdm(desc=name, total=len(samples), disable=None, leave=False) as bar,
+    ):
         for start in range(0, len(samples), BLOCK):
             paths = [sample.path for sample in samples[start : start + BLOCK]]
             for index, sketch in enumerate(threads.map(_sketch, paths), start):

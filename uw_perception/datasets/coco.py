@@ -40,7 +40,9 @@ def _read(content: dict[str, Any], path: Path, tree: Tree) -> Dataset:
     category_ids: dict[str, int] = {}
     for category in categories:
         number, name = int(category["id"]), str(category["name"]).strip()
-        is_parent = any(other is not category and other.get("supercategory") == name != other["name"] for other in categories)
+        is_parent = any(
+            other is not category and other.get("supercategory") == name != other["name"] for other in categories
+        )
         if number in used or not (is_parent or class_key(name) == "background"):
             name = names.setdefault(class_key(name), name)
             labels[number] = list(names.values()).index(name)

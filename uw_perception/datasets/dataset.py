@@ -70,8 +70,14 @@ class Dataset:
         for s in self.samples:
             labels = table[s.labels]
             keep = labels >= 0
-            samples.append(replace(s, boxes=s.boxes[keep], labels=labels[keep], crowd=s.crowd[keep], areas=s.areas[keep]))
-        ids = {classes[new]: self.category_ids[old] for old, new in zip(self.classes, table, strict=True) if new >= 0 and old in self.category_ids}
+            samples.append(
+                replace(s, boxes=s.boxes[keep], labels=labels[keep], crowd=s.crowd[keep], areas=s.areas[keep])
+            )
+        ids = {
+            classes[new]: self.category_ids[old]
+            for old, new in zip(self.classes, table, strict=True)
+            if new >= 0 and old in self.category_ids
+        }
         return replace(self, classes=tuple(classes), samples=samples, category_ids=ids)
 
 

@@ -50,7 +50,9 @@ class Dive(Source):
 
     def frame(self, index: int) -> tuple[Image, Truth]:
         time = index / self.rate
-        centre = np.array([1100 - 480 * math.cos(0.45 * time), 650 + 170 * math.sin(0.9 * time) + 14 * math.sin(7 * time)])
+        centre = np.array(
+            [1100 - 480 * math.cos(0.45 * time), 650 + 170 * math.sin(0.9 * time) + 14 * math.sin(7 * time)]
+        )
         zoom = max(self.size) / VIEW * (1 + 0.08 * math.sin(0.7 * time))
         shift = np.divide(self.size, 2) - centre * zoom
         matrix = np.array([[zoom, 0, shift[0]], [0, zoom, shift[1]]])
@@ -72,7 +74,9 @@ def _noise(rng: Generator, size: tuple[int, int], grain: float) -> Array:
 
 
 def _seabed(rng: Generator) -> Array:
-    relief = sum(_noise(rng, FLOOR, grain) * weight for grain, weight in ((260, 0.09), (60, 0.04), (11, 0.04), (3, 0.05)))
+    relief = sum(
+        _noise(rng, FLOOR, grain) * weight for grain, weight in ((260, 0.09), (60, 0.04), (11, 0.04), (3, 0.05))
+    )
     return (1 + relief) * np.array([168, 160, 135], np.float32)
 
 
@@ -120,7 +124,9 @@ def _urchin(sprite: Array, rng: Generator) -> int:
 def _scallop(sprite: Array, rng: Generator) -> int:
     angles = np.linspace(-0.25, math.pi + 0.25, 23)
     rim, hinge = _polar(angles, 62, (80, 74)), (80, 22)
-    cv2.fillPoly(sprite, [np.vstack([rim, [(56, 34), (54, 20), (106, 20), (104, 34)]]).astype(np.int32)], (226, 212, 186, 255))
+    cv2.fillPoly(
+        sprite, [np.vstack([rim, [(56, 34), (54, 20), (106, 20), (104, 34)]]).astype(np.int32)], (226, 212, 186, 255)
+    )
     for tip in rim[1::2].tolist():
         cv2.line(sprite, hinge, tip, (150, 122, 100, 255), 2)
     cv2.polylines(sprite, [rim], False, (250, 244, 226, 255), 4)

@@ -61,7 +61,11 @@ def read_dataset(path: Path) -> Splits:
         problems = [line for part in parts.values() for line in part.problems.lines()]
         raise UserError("; ".join([f"{path} has no usable images", *problems[:2]]))
     classes = _all_classes(list(parts.values()))
-    return Splits(path, kind, {name: part.with_classes(classes) for name, part in parts.items() if part.samples or part.problems.counts})
+    return Splits(
+        path,
+        kind,
+        {name: part.with_classes(classes) for name, part in parts.items() if part.samples or part.problems.counts},
+    )
 
 
 def _read_coco_files(files: list[Path], tree: Tree) -> dict[str, Dataset]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import unicodedata
 from collections import defaultdict
+from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from uw_perception.datasets.dataset import Problems
@@ -13,7 +15,15 @@ from uw_perception.media.images import SUFFIXES, BadFrame, read_header
 from uw_perception.media.order import natural_key
 
 EVERYTHING = "all"
-_SPLITS = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val", "test": "test", "testing": "test"}
+_SPLITS = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+    "testing": "test",
+}
 
 
 def split_name(name: str) -> str:
@@ -71,15 +81,26 @@ class Tree:
         split = split_in(labels, self.root)
 
         def likeness(path: Path) -> tuple[object, ...]:
-            tail = os.path.commonprefix([parts[-2::-1], [name_key(part) for part in path.parts[-2::-1]]])
-            near = os.path.commonprefix([path.parts, labels.parts])
+            tail = _shared(parts[-2::-1], [name_key(part) for part in path.parts[-2::-1]])
+            near = _shared(path.parts, labels.parts)
             named_alike = len(set(path.parts[:-1]) & {*labels.parts[:-1], labels.stem})
-            return len(tail), split_in(path.parent, self.root) == split, len(near), named_alike, path.suffix.lower() == suffix
+            return (
+                tail,
+                split_in(path.parent, self.root) == split,
+                near,
+                named_alike,
+                path.suffix.lower() == suffix,
+            )
 
         best, second = sorted(found, key=likeness, reverse=True)[:2]
         if likeness(best) == likeness(second):
             raise UserError(f"{labels} names '{written}', which could be {best} or {second}")
         return best
+
+
+def _shared(first: Sequence[str], second: Sequence[str]) -> int:
+    """How many parts two paths begin with in common."""
+    return sum(takewhile(bool, map(str.__eq__, first, second)))
 
 
 def shown_size(path: Path | None, written: object, problems: Problems) -> tuple[int, int, bool] | None:

@@ -23,7 +23,9 @@ def read_voc(tree: Tree) -> dict[str, Dataset]:
     problems: dict[str, Problems] = defaultdict(Problems)
 
     def split_of(image: Path) -> str:
-        return listed.get(name_key(image.stem)) or split_in(image.parent, tree.root) or ("other" if listed else EVERYTHING)
+        return (
+            listed.get(name_key(image.stem)) or split_in(image.parent, tree.root) or ("other" if listed else EVERYTHING)
+        )
 
     labelled: set[Path] = set()
     for path in tree.files(".xml"):
@@ -54,7 +56,9 @@ def read_voc(tree: Tree) -> dict[str, Dataset]:
             samples[split].append(clean_sample(image, header[:2], [], problems[split]))
     names = tuple(name for _, name in classes.values())
     return {
-        split: Dataset(names, sorted(samples[split], key=lambda s: natural_key(s.path)), {}, found).with_classes(sorted(names))
+        split: Dataset(names, sorted(samples[split], key=lambda s: natural_key(s.path)), {}, found).with_classes(
+            sorted(names)
+        )
         for split, found in problems.items()
     }
 
@@ -63,7 +67,14 @@ def _image_sets(tree: Tree) -> dict[str, str]:
     """The split of each image that ImageSets/Main lists."""
     lists = {p.stem.lower(): p for p in tree.files(".txt") if p.parent.name.lower() in ("main", "imagesets")}
     listed = {}
-    for name, split in (("trainval", "train"), ("train", "train"), ("test", "test"), ("valid", "val"), ("validation", "val"), ("val", "val")):
+    for name, split in (
+        ("trainval", "train"),
+        ("train", "train"),
+        ("test", "test"),
+        ("valid", "val"),
+        ("validation", "val"),
+        ("val", "val"),
+    ):
         for line in read_text(lists[name]).splitlines() if name in lists else ():
             listed[name_key(line.strip().replace("\\", "/").rpartition("/")[2])] = split
     return listed

@@ -125,7 +125,9 @@ def _rows(path: Path, width: int, height: int, index: dict[int, int], poses: boo
         except ValueError:
             values = []
         if len(values) < 4:
-            raise UserError(f"line {number} of {path} is '{line[:60]}', not 'class x y width height' with decimal points")
+            raise UserError(
+                f"line {number} of {path} is '{line[:60]}', not 'class x y width height' with decimal points"
+            )
         if label not in index:
             raise UserError(f"line {number} of {path} has class {words[0]}, which is not among the {len(index)} names")
         if len(values) < 6 or poses:  # a fifth value is a confidence
@@ -135,6 +137,8 @@ def _rows(path: Path, width: int, height: int, index: dict[int, int], poses: boo
             xs, ys = values[0:-1:2], values[1::2]
             box = (min(xs), min(ys), max(xs), max(ys))
         if max(box) > 2:
-            raise UserError(f"line {number} of {path} is in pixels: YOLO's numbers are shares of the image, from 0 to 1")
+            raise UserError(
+                f"line {number} of {path} is in pixels: YOLO's numbers are shares of the image, from 0 to 1"
+            )
         rows.append((box[0] * width, box[1] * height, box[2] * width, box[3] * height, index[int(label)], 0, 0))
     return rows

@@ -20,7 +20,9 @@ def class_notes(dataset: Dataset, classes: Sequence[str]) -> list[str]:
     matches = match_classes(dataset.classes, classes)
     unknown = [name for name, match in zip(dataset.classes, matches, strict=True) if match < 0]
     if unknown and len(unknown) == len(dataset.classes):
-        raise UserError(f"none of the labelled classes ({', '.join(unknown)}) is one of the model's ({', '.join(classes)})")
+        raise UserError(
+            f"none of the labelled classes ({', '.join(unknown)}) is one of the model's ({', '.join(classes)})"
+        )
     unlabelled = [name for index, name in enumerate(classes) if index not in matches]
     return [
         *[f"Not scored, since the model has no such class: {', '.join(unknown)}"] * bool(unknown),
@@ -38,7 +40,9 @@ class Assessment:
     notes: list[str]
 
     @classmethod
-    def of(cls, dataset: Dataset, detections: Sequence[Detections], classes: Sequence[str], threshold: float) -> Assessment:
+    def of(
+        cls, dataset: Dataset, detections: Sequence[Detections], classes: Sequence[str], threshold: float
+    ) -> Assessment:
         notes = class_notes(dataset, classes)
         shared = [classes[index] for index in sorted(set(match_classes(dataset.classes, classes)) - {-1})]
         table = np.array(match_classes(classes, shared))

@@ -46,7 +46,15 @@ def chart(title: str, x_label: str, series: Series, *, top: float | None = None)
         if len(xs) == 1:
             parts.append(tag("circle", cx=across(xs[0]), cy=down(ys[0]), r=3, fill=colour))
         parts.append(tag("text", name, x=RIGHT + 10, y=TOP + 8 + 16 * index, fill=colour, font_weight="bold"))
-    return tag("svg", *parts, width=WIDTH, height=HEIGHT, viewBox=f"0 0 {WIDTH} {HEIGHT}", font_family="sans-serif", font_size=11)
+    return tag(
+        "svg",
+        *parts,
+        width=WIDTH,
+        height=HEIGHT,
+        viewBox=f"0 0 {WIDTH} {HEIGHT}",
+        font_family="sans-serif",
+        font_size=11,
+    )
 
 
 def sheet(charts: Sequence[Html]) -> Html:

@@ -34,10 +34,14 @@ def predict(pipeline: Pipeline, samples: Sequence[Sample], spoil: Spoil | None =
         yield pipeline.detect(prepared, SCORING_THRESHOLD)
 
 
-def evaluate(pipeline: Pipeline, dataset: Dataset, threshold: float | None = None, spoil: Spoil | None = None) -> Assessment:
+def evaluate(
+    pipeline: Pipeline, dataset: Dataset, threshold: float | None = None, spoil: Spoil | None = None
+) -> Assessment:
     class_notes(dataset, pipeline.info.classes)  # refuse before the work, not after
     found = tqdm(predict(pipeline, dataset.samples, spoil), total=len(dataset.samples), disable=None, leave=False)
-    return Assessment.of(dataset, list(found), pipeline.info.classes, pipeline.info.threshold if threshold is None else threshold)
+    return Assessment.of(
+        dataset, list(found), pipeline.info.classes, pipeline.info.threshold if threshold is None else threshold
+    )
 
 
 def evaluate_degraded(pipeline: Pipeline, dataset: Dataset) -> dict[str, list[dict[str, Any]]]:
@@ -54,4 +58,8 @@ def write_coco_results(path: Path, assessment: Assessment) -> None:
     dataset = assessment.dataset
     ids = [dataset.category_ids.get(name, index + 1) for index, name in enumerate(dataset.classes)]
     pairs = zip(dataset.samples, assessment.detections, strict=True)
-    write_json(path, [r for s, found in pairs for r in coco_results(found, s.path.stem if s.id is None else s.id, ids)], indent=None)
+    write_json(
+        path,
+        [r for s, found in pairs for r in coco_results(found, s.path.stem if s.id is None else s.id, ids)],
+        indent=None,
+    )

@@ -9,7 +9,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from uw_perception.media.images import Image
+from uw_perception.media.images import Array, Image
 
 KINDS = ("turbidity", "cast", "darkness", "blur")
 LEVELS = (1, 2, 3)
@@ -21,7 +21,7 @@ _FULL_WELL = 8000  # electrons in a white pixel of the 640-pixel frame
 
 
 def degrade(image: Image, kind: str, level: int, seed: int = 0) -> Image:
-    light = _LINEAR[image]
+    light: Array = _LINEAR[image]
     distance = np.linspace(2, 1, len(image), dtype=np.float32)[:, None, None]
     if kind == "turbidity":  # scattering: the same loss in all channels, replaced by the veil
         direct = np.exp(-0.35 * level * distance)

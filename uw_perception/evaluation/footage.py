@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -34,9 +34,11 @@ class Pass:
         self._source, self._started = source, time.perf_counter()
         self.frames, self.partial = 0, True
 
-    def __call__(self, decode: Callable[[Frame], T]) -> Iterator[tuple[Frame, T]]:
+    def __call__(self, decode: Callable[[Frame], T]) -> Generator[tuple[Frame, T], None, None]:
         with stop_requests() as stop:
-            for item in tqdm(decoded(self._source, decode), total=self._source.count, unit="frame", disable=None, leave=False):
+            for item in tqdm(
+                decoded(self._source, decode), total=self._source.count, unit="frame", disable=None, leave=False
+            ):
                 yield item
                 self.frames += 1
                 if stop.is_set():
@@ -45,7 +47,9 @@ class Pass:
 
     def summary(self) -> dict[str, Any]:
         source, seconds = self._source, time.perf_counter() - self._started
-        unread = [f"{source.first_bad} ({source.bad} in all)" if source.bad > 1 else source.first_bad] * bool(source.bad)
+        unread = [f"{source.first_bad} ({source.bad} in all)" if source.bad > 1 else source.first_bad] * bool(
+            source.bad
+        )
         return {
             "source": source.name,
             "frames": self.frames,
@@ -58,7 +62,14 @@ class Pass:
 
 
 def detect_source(
-    source: Source, pipeline: Pipeline, policy: Policy, stream: Stream, out: Path, *, rotation: int = 0, media: bool = True
+    source: Source,
+    pipeline: Pipeline,
+    policy: Policy,
+    stream: Stream,
+    out: Path,
+    *,
+    rotation: int = 0,
+    media: bool = True,
 ) -> dict[str, Any]:
     def prepare(frame: Frame) -> Prepared:
         return pipeline.prepare(frame.picture, rotation)

@@ -77,7 +77,7 @@ def analyse(dataset: Dataset, detections: Sequence[Detections], threshold: float
                 confusion[sample.labels[box] if claims else count, label] += 1
                 if claims:
                     unfound[box] = False
-        np.add.at(confusion, (sample.labels[unfound], count), 1)
+        confusion[:count, count] += np.bincount(sample.labels[unfound], minlength=count)
         unfound[about[kinds == LOCALISATION]] = False  # that error is counted already
         missed += int(unfound.sum())
         by_image.append(int(unfound.sum() + (kinds != CORRECT).sum()))

@@ -104,8 +104,14 @@ def replay(
     write_json(out / SUMMARY, run.summary())
     with ExitStack() as stack:
         bag = stack.enter_context(closing(BagWriter(out / BAG)))
-        table = stack.enter_context(closing(DetectionTable(out / TABLE, ["model", *(positions.columns if positions else ())])))
-        videos = {c.name: stack.enter_context(closing(MediaWriter(out / video_name(c.name, alone), source.rate))) for c in contenders if video}
+        table = stack.enter_context(
+            closing(DetectionTable(out / TABLE, ["model", *(positions.columns if positions else ())]))
+        )
+        videos = {
+            c.name: stack.enter_context(closing(MediaWriter(out / video_name(c.name, alone), source.rate)))
+            for c in contenders
+            if video
+        }
         for frame, prepared in stack.enter_context(closing(run(prepare))):
             if last_frame is not None and frame.index > last_frame:
                 break
@@ -117,7 +123,9 @@ def replay(
                 result = contender.answer(frame, own, policy)
                 if result:
                     table.add(frame, result, [as_text(contender.name), *place])
-                    message = bag.detections(stamp, result.shown.boxes, result.names, result.shown.scores, result.tracks)
+                    message = bag.detections(
+                        stamp, result.shown.boxes, result.names, result.shown.scores, result.tracks
+                    )
                     bag.write("/detections" if alone else f"/{contender.name}/detections", frame.recorded or 0, message)
                 if video:
                     videos[contender.name].write(frame.source, partial(annotate, frame, result))

@@ -30,7 +30,13 @@ def write_replay_page(
     scored = f"{summary['scored_frames']} of them labelled" if assessments else "without labels to score on"
     keys = ["AP", "AP50"] * bool(assessments)
     overview = (
-        [name, own["model"], *(own[key] for key in keys), f"{own['coverage']:.1%}", *(f"{ms:.1f}" for ms in own["latency_ms"].values())]
+        [
+            name,
+            own["model"],
+            *(own[key] for key in keys),
+            f"{own['coverage']:.1%}",
+            *(f"{ms:.1f}" for ms in own["latency_ms"].values()),
+        ]
         for name, own in models.items()
     )
     latency = {name: (survey.timeline[0], np.array(survey.milliseconds)) for name, survey in surveys.items()}
@@ -50,11 +56,22 @@ def write_replay_page(
     for name, survey in surveys.items():
         crops = [figure(c.image, f"{c.name} #{c.track}, {c.score:.2f}, frame {c.frame}") for c in survey.crops()]
         total = sum(own["tracks"] for own in models[name]["counts"].values())
-        parts += [tag("h2", f"Tracks of {name}"), tag("p", f"The best view of {len(crops)} of {total} tracks."), row(*crops)]
+        parts += [
+            tag("h2", f"Tracks of {name}"),
+            tag("p", f"The best view of {len(crops)} of {total} tracks."),
+            row(*crops),
+        ]
     parts.append(tag("h2", "Raw and enhanced"))
     for number, *pair in examples:
         small = (resized(image, fitted((image.shape[1], image.shape[0]), 570)) for image in pair)
-        parts.append(row(*(figure(image, f"Frame {number}, {kind}") for image, kind in zip(small, ("raw", "enhanced"), strict=True))))
+        parts.append(
+            row(
+                *(
+                    figure(image, f"Frame {number}, {kind}")
+                    for image, kind in zip(small, ("raw", "enhanced"), strict=True)
+                )
+            )
+        )
     write_page(path, f"Replay of {summary['source']}", parts)
 
 

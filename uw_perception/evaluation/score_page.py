@@ -45,7 +45,10 @@ def score_parts(assessment: Assessment) -> list[Html]:
         ),
         tag("p", f"The counts below are at the threshold {assessment.threshold:g}.{best}"),
         row(
-            table(["True \\ detected", *names], ([name, *line] for name, line in zip(names, outcomes.confusion.tolist(), strict=True))),
+            table(
+                ["True \\ detected", *names],
+                ([name, *line] for name, line in zip(names, outcomes.confusion.tolist(), strict=True)),
+            ),
             table(["Outcome", "Count", "Meaning"], ([kind, n, _MEANINGS[kind]] for kind, n in outcomes.errors.items())),
         ),
     ]

@@ -29,7 +29,8 @@ class Seen(NamedTuple):
 
 
 class Truth(Protocol):
-    classes: tuple[str, ...]
+    @property
+    def classes(self) -> tuple[str, ...]: ...
 
     def pair(self, frames: Sequence[Seen]) -> tuple[dict[int, Sample], list[str]]:
         """The truth of each labelled frame by its position in ``frames``, and notes on labels that found none."""
@@ -39,7 +40,9 @@ class TopicTruth:
     def __init__(self, bag: Bag, topic: str) -> None:
         self._topic = topic
         numbered: dict[str, str] = {}
-        for entry in bag.read(*(t for t in bag.topics(["vision_msgs/msg/LabelInfo"]) if t.startswith(topic.rpartition("/")[0]))):
+        for entry in bag.read(
+            *(t for t in bag.topics(["vision_msgs/msg/LabelInfo"]) if t.startswith(topic.rpartition("/")[0]))
+        ):
             if entry.channel.topic == topic + LABELS_SUFFIX or not numbered:
                 numbered = {str(item.class_id): item.class_name for item in entry.message().class_map}
         self._classes: dict[str, tuple[int, str]] = {}
@@ -49,7 +52,10 @@ class TopicTruth:
         self._crowds: dict[int, list[list[tuple[float, ...]]]] = defaultdict(list)
         for entry in bag.read(topic, topic + CROWD_SUFFIX):
             message, crowd = entry.message(), entry.channel.topic != topic
-            rows = [(*box, self._label(name if name in numbered.values() else numbered.get(name, name)), crowd, 0) for box, name, _ in _items(message, topic)]
+            rows = [
+                (*box, self._label(name if name in numbered.values() else numbered.get(name, name)), crowd, 0)
+                for box, name, _ in _items(message, topic)
+            ]
             (self._crowds if crowd else self._boxes)[stamp_of(message).nanoseconds].append(rows)
         self.classes = tuple(name for _, name in self._classes.values())
 
@@ -79,10 +85,13 @@ def find_truth_topic(bag: Bag, asked: str | None) -> tuple[str | None, list[str]
     likely = [topic for topic in topics if re.search(r"truth|(\b|_)gt(\b|_)", topic)] or [
         topic
         for topic in topics
-        if (scores := {score for entry in bag.read(topic) for _, _, score in _items(entry.message(), topic)}) and scores <= {0, 1}
+        if (scores := {score for entry in bag.read(topic) for _, _, score in _items(entry.message(), topic)})
+        and scores <= {0, 1}
     ]
     if len(likely) > 1:
-        raise UserError(f"{bag.path} has several topics of labels: choose one of {', '.join(likely)} with --truth-topic")
+        raise UserError(
+            f"{bag.path} has several topics of labels: choose one of {', '.join(likely)} with --truth-topic"
+        )
     hint = [f"Not scored: {', '.join(topics)} looks like a detector's output. If it is the truth, give --truth-topic"]
     return (likely[0], []) if likely else (None, hint * bool(topics))
 
@@ -95,7 +104,12 @@ def _items(message: Any, topic: str) -> list[tuple[tuple[float, ...], str, float
         # Before version 4, vision_msgs had these fields one level up.
         best = max((getattr(result, "hypothesis", result) for result in detection.results), key=lambda h: h.score)
         centre, box = getattr(detection.bbox.center, "position", detection.bbox.center), detection.bbox
-        corners = (centre.x - box.size_x / 2, centre.y - box.size_y / 2, centre.x + box.size_x / 2, centre.y + box.size_y / 2)
+        corners = (
+            centre.x - box.size_x / 2,
+            centre.y - box.size_y / 2,
+            centre.x + box.size_x / 2,
+            centre.y + box.size_y / 2,
+        )
         items.append((corners, str(best.class_id if hasattr(best, "class_id") else best.id), best.score))
     return items
 

@@ -52,7 +52,9 @@ def _magnification(size: tuple[int, int], info: Any) -> Array:
         return binning
     scale = window / size
     if abs(scale[0] / scale[1] - 1) > 0.01:
-        raise UserError(f"its CameraInfo describes {window[0]}×{window[1]} pixels, and its images are {size[0]}×{size[1]}")
+        raise UserError(
+            f"its CameraInfo describes {window[0]}×{window[1]} pixels, and its images are {size[0]}×{size[1]}"
+        )
     return scale
 
 

@@ -50,4 +50,6 @@ def _folder() -> Path:
 @cache
 def _code() -> bytes:
     package = Path(__file__).parents[1]
-    return b"".join(path.read_bytes() for part in ("models", "inference") for path in sorted((package / part).rglob("*.py")))
+    return b"".join(
+        path.read_bytes() for part in ("models", "inference") for path in sorted((package / part).rglob("*.py"))
+    )

@@ -7,9 +7,9 @@ import math
 import cv2
 import numpy as np
 
-from uw_perception.inference.runtime import Runtime
 from uw_perception.inference.backends.choice import open_backend
 from uw_perception.inference.programs import EnhancerProgram
+from uw_perception.inference.runtime import Runtime
 from uw_perception.media.images import Array, Image, fitted
 from uw_perception.models.preprocessing import Tone
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from uw_perception.inference.backends import Backend
-from uw_perception.inference.runtime import Runtime
 from uw_perception.inference.backends.choice import open_backend
 from uw_perception.inference.detections import Detections, select
 from uw_perception.inference.placement import GREY, Placement
 from uw_perception.inference.programs import DetectorProgram
+from uw_perception.inference.runtime import Runtime
 from uw_perception.media.images import Image
 from uw_perception.media.pictures import Picture, RgbPicture
 from uw_perception.models.metadata import ModelInfo, find_weights, read_info
@@ -71,4 +71,4 @@ class Pipeline:
             limit = self.info.threshold if threshold is None else threshold
             found = select(boxes, scores, limit, self.info.config.suppress_iou)
         found = replace(found, boxes=prepared.placement.to_source(found.boxes))
-        return found[(found.boxes[:, 2:] > found.boxes[:, :2]).all(1)]
+        return found[np.flatnonzero((found.boxes[:, 2:] > found.boxes[:, :2]).all(1))]

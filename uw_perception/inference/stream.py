@@ -64,7 +64,9 @@ class Stream:
         found = pipeline.detect(prepared, min(policy.threshold_for(pipeline), least))
         return self.interpret(found, pipeline, prepared, stamp, policy)
 
-    def interpret(self, found: Detections, pipeline: Pipeline, prepared: Prepared, stamp: int, policy: Policy) -> Result:
+    def interpret(
+        self, found: Detections, pipeline: Pipeline, prepared: Prepared, stamp: int, policy: Policy
+    ) -> Result:
         """Filter and track what was detected in a frame."""
         threshold, size = policy.threshold_for(pipeline), prepared.placement.source
         if policy.classes:

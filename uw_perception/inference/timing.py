@@ -37,7 +37,9 @@ def median_ms(work: Callable[[Any], object], inputs: Sequence[Any], seconds: flo
     return round(statistics.median(times) * 1e3, 2)
 
 
-def time_stages(pipeline: Pipeline, enhancement: Enhancement, images: Sequence[Image], seconds: float) -> dict[str, float]:
+def time_stages(
+    pipeline: Pipeline, enhancement: Enhancement, images: Sequence[Image], seconds: float
+) -> dict[str, float]:
     """Milliseconds a frame. 'total' is from RGB pixels to boxes, and 'from_jpeg' the same from a JPEG."""
     prepared = [pipeline.prepare(image) for image in images]
     found = [(pipeline.detect(one, 0.1), one) for one in prepared]

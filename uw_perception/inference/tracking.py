@@ -89,7 +89,11 @@ class Tracker:
         fresh = shown & (owners < 0)
         born = np.zeros(fresh.sum(), _TRACK)
         born["id"] = self._issued + 1 + np.arange(len(born))
-        born["label"], born["box"], born["covariance"] = found.labels[fresh], measured[fresh], (MEASUREMENT, 0, FIRST_SPEED)
+        born["label"], born["box"], born["covariance"] = (
+            found.labels[fresh],
+            measured[fresh],
+            (MEASUREMENT, 0, FIRST_SPEED),
+        )
         owners[fresh] = len(self._tracks) + np.arange(len(born))
         self._tracks, self._issued = np.concatenate([self._tracks, born]), self._issued + len(born)
         return self._tracks["id"][owners[shown]]

@@ -38,5 +38,7 @@ def annotated(image: Image, boxes: Array, labels: Sequence[int] | Array, caption
             (width, height), below = cv2.getTextSize(text, _FONT, scale, 1)
             left, base = max(min(box[0], image.shape[1] - width), 0), max(box[1], height + below)
             cv2.rectangle(canvas, (left, base - height - below), (left + width, base), colour, cv2.FILLED)
-            cv2.putText(canvas, text, (left, base - below // 2 - 1), _FONT, scale, (0, 0, 0), max(round(unit), 1), cv2.LINE_AA)
+            cv2.putText(
+                canvas, text, (left, base - below // 2 - 1), _FONT, scale, (0, 0, 0), max(round(unit), 1), cv2.LINE_AA
+            )
     return canvas

@@ -71,7 +71,9 @@ class RawPicture(Picture):
         if len(data) < step * (rows - 1) + width * pixel:
             raise BadFrame(f"its buffer has {len(data)} bytes, and {width}×{height} {name} needs {step * rows}")
         dtype = f"{'>' if message.is_bigendian else '<'}u{encoding.depth}"
-        self._pixels: Array = np.ndarray((rows, width, encoding.channels), dtype, data, 0, (step, pixel, encoding.depth))
+        self._pixels: Array = np.ndarray(
+            (rows, width, encoding.channels), dtype, data, 0, (step, pixel, encoding.depth)
+        )
 
     def _convert(self, size: tuple[int, int]) -> Image:
         encoding = self._encoding

@@ -70,7 +70,9 @@ class CompressedPicture(Picture):
         if self._data.startswith(b"\xff\xd8"):
             spare = min(self.size[0] / size[0], self.size[1] / size[1])
             # Only an exact reduction keeps the corners of the picture where they are.
-            reduction = next(n for n in (8, 4, 2, 1) if n == 1 or (n <= spare and not (self.size[0] % n or self.size[1] % n)))
+            reduction = next(
+                n for n in (8, 4, 2, 1) if n == 1 or (n <= spare and not (self.size[0] % n or self.size[1] % n))
+            )
         if reduction == 1 and size != self.size:
             return resized(self.rgb(), size)
         return resized(self._depth.to_8_bits(decode(self._data, reduction)), size)

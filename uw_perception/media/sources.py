@@ -112,7 +112,9 @@ def bag_files(path: Path) -> list[Path]:
     return [file for file in files if file.is_file() and file.suffix.lower() in BAG_SUFFIXES and file.name[0] != "."]
 
 
-def open_source(path: Path, topic: str | None = None, rate: float = 0, bit_depth: int = 0, out: Path | None = None) -> Source:
+def open_source(
+    path: Path, topic: str | None = None, rate: float = 0, bit_depth: int = 0, out: Path | None = None
+) -> Source:
     """``topic`` and ``bit_depth`` are for a bag's camera. A ``rate`` makes a folder's images a sequence.
 
     A folder ``out`` below the source holds results, and is not read.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import torch
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from uw_perception.models.detector import Detector
@@ -15,6 +14,6 @@ def trainable_parameters(model: Detector) -> int:
 
 def gigaflops(model: Detector, side: int = 640) -> float:
     """Twice the multiply-adds of every convolution and matrix product, deformable ones too, on a square input."""
-    with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+    with torch.no_grad(), FlopCounterMode(display=False) as counter:
         model.eval().predict(torch.zeros(1, 3, side, side))
     return counter.get_total_flops() / 1e9

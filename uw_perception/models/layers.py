@@ -26,7 +26,11 @@ class ConvNorm(nn.Module):
         self.act = nn.SiLU() if act else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.act(self.norm(self.conv(x)))
+        y = self.act(self.norm(self.conv(x)))
+        if y.requires_grad and y.device.type == "cpu" and y.is_contiguous(memory_format=torch.channels_last):
+            # A gradient that is a slice of a concatenation's would take the CPU kernels' scalar paths.
+            y.register_hook(lambda gradient: gradient.contiguous(memory_format=torch.channels_last))
+        return y
 
     def fold(self) -> None:
         if isinstance(self.norm, nn.BatchNorm2d):

@@ -39,7 +39,11 @@ def sample(maps: Tensor, x: Tensor, y: Tensor, weights: Tensor, points: int = 1)
     rows = [corner, corner + 1, corner + pitch, corner + pitch + 1]
     if torch.jit.is_tracing():
         # ONNX has no bag of embeddings. Its runtimes fuse a chain of products and sums, but reduce slowly.
-        terms = [F.embedding(r[..., p], table) * s[..., p, None] for r, s in zip(rows, shares, strict=True) for p in range(points)]
+        terms = [
+            F.embedding(r[..., p], table) * s[..., p, None]
+            for r, s in zip(rows, shares, strict=True)
+            for p in range(points)
+        ]
         return sum(terms[1:], terms[0])
     # The clamp keeps a NaN position from indexing outside the table; its share still carries the NaN on.
     bags = torch.cat(rows, -1).flatten(0, 1).clamp(0, table.shape[0] - 1)

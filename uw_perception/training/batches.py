@@ -52,14 +52,18 @@ class Batches(TorchDataset[Pixels]):
     def stream(self, seen: int, finishing: bool, workers: int, pin: bool) -> Iterator[Pixels]:
         self._batch, self._settings = self._recipe.stage(finishing)
         starts = range(seen, 2**62, self._batch)
-        return iter(DataLoader(self, None, sampler=starts, num_workers=workers, pin_memory=pin, generator=torch.Generator()))
+        return iter(
+            DataLoader(self, None, sampler=starts, num_workers=workers, pin_memory=pin, generator=torch.Generator())
+        )
 
     def __getitem__(self, start: int) -> Pixels:
         settings, canvas = self._settings, np.array(self._settings.canvas)
         if settings.sides:
             canvas[:] = np.random.default_rng([self._recipe.seed, 1, start]).choice(settings.sides)
         positions = range(start + self._rank, start + self._batch, self._world)
-        images, boxes, labels, crowds, retinex = zip(*(self.picture(p, settings, canvas) for p in positions), strict=True)
+        images, boxes, labels, crowds, retinex = zip(
+            *(self.picture(p, settings, canvas) for p in positions), strict=True
+        )
         owners = np.repeat(np.arange(len(images)), [len(part) for part in labels])
         columns = (np.concatenate(boxes).astype(np.float32), np.concatenate(labels), owners)
         crowd = np.concatenate(crowds)

@@ -22,7 +22,7 @@ KEY = "uw_perception_checkpoint"
 def save_checkpoint(path: Path, trainer: Trainer, run: dict[str, Any]) -> None:
     """``run`` holds whatever else the run must remember, as JSON."""
     parts = {"objective": trainer.objective.state_dict(), "average": trainer.average.model.state_dict()}
-    names = {weight: name for name, weight in trainer.objective.named_parameters()}
+    names: dict[Tensor, str] = {weight: name for name, weight in trainer.objective.named_parameters()}
     for optimizer in trainer.optimizers:
         parts |= {f"optimizer/{names[weight]}": state for weight, state in optimizer.state.items()}
     description = {
@@ -55,7 +55,7 @@ def restore(path: Path, trainer: Trainer) -> None:
         parts.setdefault(part, {})[name] = tensor
     trainer.objective.load_state_dict(parts["objective"])
     trainer.average.model.load_state_dict(parts["average"])
-    names = {weight: name for name, weight in trainer.objective.named_parameters()}
+    names: dict[Tensor, str] = {weight: name for name, weight in trainer.objective.named_parameters()}
     for optimizer in trainer.optimizers:
         for weight in (weight for group in optimizer.param_groups for weight in group["params"]):
             for name, saved in parts.get(f"optimizer/{names[weight]}", {}).items():

@@ -50,7 +50,9 @@ class History:
 
         def curves(names: Sequence[str]) -> dict[str, tuple[list[float], list[float]]]:
             having = {name: [row for row in self.rows if name in row] for name in names}
-            return {name: ([row["epoch"] for row in rows], [row[name] for row in rows]) for name, rows in having.items()}
+            return {
+                name: ([row["epoch"] for row in rows], [row[name] for row in rows]) for name, rows in having.items()
+            }
 
         losses = [name for name in columns if name not in ("epoch", "minutes", "lr", *SCORES)]
         charts = [chart("Losses", "epoch", curves(losses)), chart("Validation", "epoch", curves(SCORES), top=1)]

@@ -59,7 +59,9 @@ def arrange(
         return [_crop(samples[0], settings, canvas, rng)]
     if settings.layout == "mosaic":
         return _mosaic(samples, settings, canvas, size, rng)
-    windows = [np.array([0, 0, *canvas])] if len(samples) == 1 else _quadrants(canvas * rng.uniform(0.3, 0.7, 2), canvas)
+    windows = (
+        [np.array([0, 0, *canvas])] if len(samples) == 1 else _quadrants(canvas * rng.uniform(0.3, 0.7, 2), canvas)
+    )
     return [_patch(s, window, settings, size, rarity, rng) for s, window in zip(samples, windows, strict=True)]
 
 

@@ -23,7 +23,7 @@ class Team:
         if self.size > 1:
             if not dist.is_initialized():
                 dist.init_process_group("nccl" if self.device.type == "cuda" else "gloo")
-            self._hosts = dist.new_group(backend="gloo")  # agreeing on plain values must not wait for a GPU
+            self._hosts: Any = dist.new_group(backend="gloo")  # agreeing on plain values must not wait for a GPU
 
     @property
     def leads(self) -> bool:

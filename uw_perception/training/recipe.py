@@ -110,7 +110,10 @@ def shipped_recipes() -> list[str]:
 
 
 def load_recipe(
-    name: str | Path, *changes: Mapping[str, Any], start_from: Path | None = None, earlier: Mapping[str, Any] | None = None
+    name: str | Path,
+    *changes: Mapping[str, Any],
+    start_from: Path | None = None,
+    earlier: Mapping[str, Any] | None = None,
 ) -> Recipe:
     """Read a shipped recipe by name, or a file, and lay ``changes`` over it in order.
 
@@ -122,8 +125,15 @@ def load_recipe(
         if fields.get("architecture", earlier["architecture"]) != earlier["architecture"]:
             raise UserError(f"the run to resume trains {earlier['architecture']}, not {fields['architecture']}")
         fields = dict(earlier)
-    elif start_from is not None and fields.get("architecture", (info := read_info(start_from)).architecture) == info.architecture:
-        model = {"architecture": info.architecture, "model": asdict(info.config), "preprocessing": asdict(info.preprocessing)}
+    elif (
+        start_from is not None
+        and fields.get("architecture", (info := read_info(start_from)).architecture) == info.architecture
+    ):
+        model = {
+            "architecture": info.architecture,
+            "model": asdict(info.config),
+            "preprocessing": asdict(info.preprocessing),
+        }
         fields = merged(model, fields)
     for change in changes:
         fields = merged(fields, change)

@@ -17,8 +17,8 @@ from uw_perception.datasets.reading import Splits, joined
 from uw_perception.errors import UserError
 from uw_perception.evaluation.dataset_run import evaluate
 from uw_perception.files import read_json, write_json
-from uw_perception.inference.runtime import Runtime
 from uw_perception.inference.pipeline import Pipeline
+from uw_perception.inference.runtime import Runtime
 from uw_perception.inference.timing import median_ms
 from uw_perception.media.pictures import read_image
 from uw_perception.models.cost import gigaflops, trainable_parameters
@@ -62,7 +62,13 @@ def eight_one_one(splits: Splits, path: Path, *, write: bool) -> tuple[Dataset, 
 
 
 def reproduce(
-    table: Table, splits: Splits, out: Path, team: Team, changes: Mapping[str, Any], seeds: Sequence[int], limit: int | None
+    table: Table,
+    splits: Splits,
+    out: Path,
+    team: Team,
+    changes: Mapping[str, Any],
+    seeds: Sequence[int],
+    limit: int | None,
 ) -> list[dict[str, Any]]:
     """A result for each row. Rows that are finished in ``out`` are read back, and an unfinished one resumes."""
     benchmark = recognise(splits)
@@ -78,17 +84,25 @@ def reproduce(
     if benchmark and not table.resplit and BENCHMARKS[benchmark].test_images not in (None, len(test.samples)):
         reasons.append("the split is not the published one")
     if limit:
-        train, val, test = (dataclasses.replace(p, samples=p.samples[:: -(-len(p.samples) // limit)]) for p in (train, val, test))
+        train, val, test = (
+            dataclasses.replace(p, samples=p.samples[:: -(-len(p.samples) // limit)]) for p in (train, val, test)
+        )
         reasons.append(f"only {limit} images of each split were used")
 
     results = []
     for row in table.rows:
         published = load_recipe(table.recipe, {"model": row.model})
         recipe = load_recipe(table.recipe, {"model": row.model}, changes)
-        changed = [f.name for f in dataclasses.fields(Recipe) if f.name not in _HARMLESS and getattr(recipe, f.name) != getattr(published, f.name)]
+        changed = [
+            f.name
+            for f in dataclasses.fields(Recipe)
+            if f.name not in _HARMLESS and getattr(recipe, f.name) != getattr(published, f.name)
+        ]
         own = reasons + [f"the recipe has another {', '.join(changed)}"] * bool(changed)
         runs = [
-            _run(dataclasses.replace(recipe, seed=seed), train, val, test, folder / f"{_slug(row)}_seed{seed}", team, own)
+            _run(
+                dataclasses.replace(recipe, seed=seed), train, val, test, folder / f"{_slug(row)}_seed{seed}", team, own
+            )
             for seed in seeds
         ]
         results.append(_summarise(table, row, benchmark, runs, own))
@@ -99,11 +113,13 @@ def _slug(row: Row) -> str:
     return re.sub(r"\W+", "_", row.name).strip("_").lower()
 
 
-def _run(recipe: Recipe, train: Dataset, val: Dataset, test: Dataset, out: Path, team: Team, reasons: list[str]) -> dict[str, Any]:
+def _run(
+    recipe: Recipe, train: Dataset, val: Dataset, test: Dataset, out: Path, team: Team, reasons: list[str]
+) -> dict[str, Any]:
     path = out / "result.json"
     settings = {"recipe": repr(dataclasses.replace(recipe, workers=None, cache_gb=0)), "boxes": train.counts()}
     if team.gather(path.exists())[0]:
-        result = team.gather(read_json(path) if team.leads else {})[0]
+        result: dict[str, Any] = team.gather(read_json(path) if team.leads else {})[0]
         if result["settings"] != settings:
             raise UserError(f"{out} holds a finished run with other settings or data: choose another --out")
         return result
@@ -127,7 +143,9 @@ def _run(recipe: Recipe, train: Dataset, val: Dataset, test: Dataset, out: Path,
     return team.gather(result)[0]
 
 
-def _summarise(table: Table, row: Row, benchmark: str | None, runs: list[dict[str, Any]], reasons: list[str]) -> dict[str, Any]:
+def _summarise(
+    table: Table, row: Row, benchmark: str | None, runs: list[dict[str, Any]], reasons: list[str]
+) -> dict[str, Any]:
     shown = benchmark if benchmark in row.scores else table.benchmarks[0]
     values = {name: [100 * run[name] for run in runs] for name in table.metrics}
     values |= {name: [run[name] for run in runs] for name in ("parameters", "gflops", "fps")}

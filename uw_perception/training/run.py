@@ -14,8 +14,8 @@ from tqdm import tqdm
 from uw_perception.datasets.dataset import Dataset
 from uw_perception.errors import UserError
 from uw_perception.evaluation.coco import score
-from uw_perception.evaluation.outcomes import analyse
 from uw_perception.evaluation.dataset_run import predict
+from uw_perception.evaluation.outcomes import analyse
 from uw_perception.inference.backends.eager import TorchBackend
 from uw_perception.inference.network import Network, input_stage
 from uw_perception.inference.pipeline import Pipeline
@@ -41,7 +41,14 @@ class Run:
     """Train ``recipe`` into the folder ``out``, going on from the checkpoint there if there is one."""
 
     def __init__(
-        self, recipe: Recipe, train: Dataset, val: Dataset, out: Path, team: Team, start_from: Path | None = None, remark: str = ""
+        self,
+        recipe: Recipe,
+        train: Dataset,
+        val: Dataset,
+        out: Path,
+        team: Team,
+        start_from: Path | None = None,
+        remark: str = "",
     ) -> None:
         """``remark`` goes into the log and the model file."""
         self._remark = remark
@@ -84,7 +91,9 @@ class Run:
             f"{team.size} × {team.device.type}, from {trainer.progress:.0%}. {self._remark}"
         )
         shape = "{l_bar}{bar}| {elapsed} gone, {remaining} left{postfix}"
-        bar = tqdm(total=1, initial=trainer.progress, bar_format=shape, disable=None if team.leads else True, smoothing=0)
+        bar = tqdm(
+            total=1, initial=trainer.progress, bar_format=shape, disable=None if team.leads else True, smoothing=0
+        )
         stage, saved, stopping = None, time.monotonic(), False
         with stop_requests() as stop, bar:
             while not (self._finished() or stopping):
@@ -111,7 +120,9 @@ class Run:
 
     def _recall(self, description: dict[str, Any]) -> None:
         earlier = updated(Recipe(), description["recipe"])
-        earlier = dataclasses.replace(earlier, model=self._recipe.model) if earlier.config == self._recipe.config else earlier
+        earlier = (
+            dataclasses.replace(earlier, model=self._recipe.model) if earlier.config == self._recipe.config else earlier
+        )
         for field in dataclasses.fields(Recipe):
             if field.name not in ADJUSTABLE and getattr(earlier, field.name) != getattr(self._recipe, field.name):
                 raise UserError(f"the run in {self._out} has another '{field.name}': resume it with the same recipe")

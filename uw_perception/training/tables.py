@@ -45,7 +45,9 @@ class Table:
         return tuple(self.rows[0].scores)
 
 
-def _yolo(*, dual: bool = True, adown: bool = True, focal: bool = True, scsa: bool = True, dyhead: bool = True) -> dict[str, Any]:
+def _yolo(
+    *, dual: bool = True, adown: bool = True, focal: bool = True, scsa: bool = True, dyhead: bool = True
+) -> dict[str, Any]:
     plain_head = {"levels": [64, 128, 256], "dynamic_blocks": 0, "ghost": False, "class_width": 64}
     return {"backbone": {"dual": dual, "adown": adown, "focal": focal}, "scsa": scsa, **({} if dyhead else plain_head)}
 
@@ -84,7 +86,10 @@ TABLES = {
         "UCF-DETR, table 1: DUO",
         "ucf_detr_paper",
         _ALL_SIX[:3],
-        (Row("RT-DETR", _RT_DETR, {"DUO": (64.2, 84.5, 71.9)}, _RT_COST), Row("UCF-DETR", _UCF, {"DUO": (66.4, 85.5, 73.9)}, _UCF_COST)),
+        (
+            Row("RT-DETR", _RT_DETR, {"DUO": (64.2, 84.5, 71.9)}, _RT_COST),
+            Row("UCF-DETR", _UCF, {"DUO": (66.4, 85.5, 73.9)}, _UCF_COST),
+        ),
     ),
     "ucf_detr_2": Table(
         "UCF-DETR, table 2: UDD",
@@ -108,17 +113,33 @@ TABLES = {
     "yolo_dafs_1": _yolo_table(
         "YOLO-DAFS, table 1: ablation on UTDAC2020",
         ("UTDAC2020",),
-        {"YOLO11n": (81.7, 47.6), "+A": (82.1, 47.7), "+A+B": (83.2, 48.3), "+A+B+C": (83.8, 48.8), "YOLO-DAFS": (84.2, 49.5)},
+        {
+            "YOLO11n": (81.7, 47.6),
+            "+A": (82.1, 47.7),
+            "+A+B": (83.2, 48.3),
+            "+A+B+C": (83.8, 48.8),
+            "YOLO-DAFS": (84.2, 49.5),
+        },
     ),
     "yolo_dafs_2": _yolo_table(
         "YOLO-DAFS, table 2: ablation on DUO",
         ("DUO",),
-        {"YOLO11n": (82.8, 62.2), "+A": (83.2, 62.8), "+A+B": (84.2, 65.0), "+A+B+C": (84.6, 65.0), "YOLO-DAFS": (84.4, 65.2)},
+        {
+            "YOLO11n": (82.8, 62.2),
+            "+A": (83.2, 62.8),
+            "+A+B": (84.2, 65.0),
+            "+A+B+C": (84.6, 65.0),
+            "YOLO-DAFS": (84.4, 65.2),
+        },
     ),
     "yolo_dafs_3": _yolo_table(
         "YOLO-DAFS, table 3: attention",
         ("UTDAC2020", "DUO"),
-        {"+A+B+C": (83.8, 48.8, 84.6, 65.0), "+A+B+C+C2PSF": (83.3, 48.7, 84.1, 64.2), "+A+B+C+SCSA": (83.4, 48.8, 83.7, 64.2)},
+        {
+            "+A+B+C": (83.8, 48.8, 84.6, 65.0),
+            "+A+B+C+C2PSF": (83.3, 48.7, 84.1, 64.2),
+            "+A+B+C+SCSA": (83.4, 48.8, 83.7, 64.2),
+        },
     ),
     "yolo_dafs_4": _yolo_table(
         "YOLO-DAFS, table 4: three datasets",

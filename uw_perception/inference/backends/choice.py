@@ -11,8 +11,8 @@ from importlib.util import find_spec
 
 from uw_perception.errors import UserError
 from uw_perception.inference.backends import Backend
-from uw_perception.inference.runtime import BACKENDS, PRECISIONS, Runtime
 from uw_perception.inference.programs import EnhancerProgram, Program
+from uw_perception.inference.runtime import BACKENDS, PRECISIONS, Runtime
 
 _GPU_FILES = ("/dev/nvidiactl", "/dev/nvgpu", "/dev/nvhost-gpu", "/usr/lib/wsl/lib/libcuda.so")
 _SUPPORTED = {

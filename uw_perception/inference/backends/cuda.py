@@ -21,7 +21,9 @@ Signature = tuple[tuple[tuple[int, ...], torch.dtype], ...]
 class _Step:
     """One input shape with its fixed buffers. On a CPU, as in the tests, it runs without the capture."""
 
-    def __init__(self, module: nn.Module, device: torch.device, half: torch.dtype | None, capture: bool, signature: Signature) -> None:
+    def __init__(
+        self, module: nn.Module, device: torch.device, half: torch.dtype | None, capture: bool, signature: Signature
+    ) -> None:
         self._module, self._device, self._half = module, device, half
         on_gpu = device.type == "cuda"
         self._staged = [torch.zeros(shape, dtype=dtype, pin_memory=on_gpu) for shape, dtype in signature]
@@ -87,7 +89,9 @@ class GraphBackend:
 
     def _use(self, half: torch.dtype | None, *, capture: bool) -> None:
         self.precision = str(half or torch.float32).removeprefix("torch.")
-        self._step = lru_cache(SHAPES_KEPT)(partial(_Step, self._eager.module, torch.device(self.device), half, capture))
+        self._step = lru_cache(SHAPES_KEPT)(
+            partial(_Step, self._eager.module, torch.device(self.device), half, capture)
+        )
 
     @torch.no_grad()
     def run(self, *inputs: Array) -> list[Array]:

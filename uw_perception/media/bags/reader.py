@@ -63,7 +63,9 @@ class _Part:
         return rosbag1.Reader(self._path) if self._path.suffix == ".bag" else rosbag2.Reader(self._path)
 
     def _damaged(self, count: int, recorded: int) -> None:
-        where = f"ends at record time {recorded / 1e9:.3f} s, after {count} messages" if count else "has no whole message"
+        where = (
+            f"ends at record time {recorded / 1e9:.3f} s, after {count} messages" if count else "has no whole message"
+        )
         self.damage = f"{self._name} is cut short or damaged: what is readable {where}"
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:

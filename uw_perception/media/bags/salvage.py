@@ -1,4 +1,4 @@
-"""Reading a bag from its start, for when a power loss left it without its index. Each reader stops where the data does."""
+"""Reading a bag from its start, for when a power loss left it without its index."""
 
 from __future__ import annotations
 
@@ -49,7 +49,9 @@ def _until_damaged(records: Iterator[Record]) -> Iterator[Record]:
         return
 
 
-def _from_file(path: Path, offset: int, reader: Callable[[BinaryIO, dict[Any, Any]], Iterator[Record]]) -> Iterator[Record]:
+def _from_file(
+    path: Path, offset: int, reader: Callable[[BinaryIO, dict[Any, Any]], Iterator[Record]]
+) -> Iterator[Record]:
     with path.open("rb") as file:
         file.seek(offset)
         yield from reader(file, {})
@@ -63,7 +65,9 @@ def _sized(file: BinaryIO, layout: str = "<I") -> tuple[bytes, bool]:
 
 
 def _unpacked(data: bytes, compression: bytes) -> BinaryIO:
-    return io.BytesIO(data if compression in (b"", b"none") else _DECOMPRESSORS[compression]().decompress(data, MAX_RECORD))
+    return io.BytesIO(
+        data if compression in (b"", b"none") else _DECOMPRESSORS[compression]().decompress(data, MAX_RECORD)
+    )
 
 
 def _mcap(file: BinaryIO, known: dict[Any, Any]) -> Iterator[Record]:
@@ -82,7 +86,7 @@ def _mcap(file: BinaryIO, known: dict[Any, Any]) -> Iterator[Record]:
             known["schema", number] = name, definition
         elif kind == b"\x04":  # a channel
             number, schema = body.read(2), known.get(("schema", body.read(2)), ("", ""))
-            known[number] = Channel(_sized(body)[0].decode(), *schema, _sized(body)[0].decode())
+            known[number] = Channel(_sized(body)[0].decode(), schema[0], schema[1], _sized(body)[0].decode())
         elif kind == b"\x05":  # a message
             yield known[data[:2]], struct.unpack_from("<Q", data, 6)[0], data[22:]
 
@@ -114,7 +118,9 @@ def _ros1(file: BinaryIO, known: dict[Any, Any]) -> Iterator[Record]:
 
 
 def _sqlite(path: Path) -> Iterator[Record]:
-    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True, check_same_thread=False)) as database:
+    with closing(
+        sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True, check_same_thread=False)
+    ) as database:
         database.execute("PRAGMA writable_schema = ON")  # opens a file that is shorter than its header says
         rows = database.execute("SELECT id, name, type, serialization_format FROM topics")
         channels = {number: Channel(topic, name, "", encoding) for number, topic, name, encoding in rows}

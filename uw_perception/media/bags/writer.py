@@ -27,7 +27,9 @@ class BagWriter:
         self._writer.open()
         self._connections: dict[str, Connection] = {}
         origin = self.make("geometry_msgs/msg/Point", 0.0, 0.0, 0.0)
-        pose = self.make("geometry_msgs/msg/Pose", origin, self.make("geometry_msgs/msg/Quaternion", 0.0, 0.0, 0.0, 1.0))
+        pose = self.make(
+            "geometry_msgs/msg/Pose", origin, self.make("geometry_msgs/msg/Quaternion", 0.0, 0.0, 0.0, 1.0)
+        )
         self._no_pose = self.make("geometry_msgs/msg/PoseWithCovariance", pose, np.zeros(36))
 
     def make(self, name: str, *fields: Any) -> Any:
@@ -46,10 +48,14 @@ class BagWriter:
     def compressed_image(self, stamp: Stamp, kind: str, data: bytes) -> Any:
         return self.make("sensor_msgs/msg/CompressedImage", self.header(stamp), kind, np.frombuffer(data, np.uint8))
 
-    def detections(self, stamp: Stamp, boxes: Array, names: Sequence[str], scores: Iterable[float], ids: Sequence[str]) -> Any:
+    def detections(
+        self, stamp: Stamp, boxes: Array, names: Sequence[str], scores: Iterable[float], ids: Sequence[str]
+    ) -> Any:
         header, items = self.header(stamp), []
         for (x0, y0, x1, y1), name, score, track in zip(boxes.tolist(), names, scores, ids, strict=True):
-            centre = self.make("vision_msgs/msg/Pose2D", self.make("vision_msgs/msg/Point2D", (x0 + x1) / 2, (y0 + y1) / 2), 0.0)
+            centre = self.make(
+                "vision_msgs/msg/Pose2D", self.make("vision_msgs/msg/Point2D", (x0 + x1) / 2, (y0 + y1) / 2), 0.0
+            )
             box = self.make("vision_msgs/msg/BoundingBox2D", centre, x1 - x0, y1 - y0)
             hypothesis = self.make("vision_msgs/msg/ObjectHypothesis", name, float(score))
             result = self.make("vision_msgs/msg/ObjectHypothesisWithPose", hypothesis, self._no_pose)

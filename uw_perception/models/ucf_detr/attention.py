@@ -6,7 +6,6 @@ import math
 from itertools import pairwise
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from uw_perception.models.sampling import sample
@@ -37,7 +36,8 @@ class Attention(nn.Module):
             x.reshape(x.shape[0], -1, self.heads, self.head_width).transpose(1, 2)
             for x in (self.query(query), self.key(key), self.value(value))
         )
-        attended = F.scaled_dot_product_attention(q, k, v, None if bias is None else bias.to(q.dtype))
+        logits = (q * self.head_width**-0.5) @ k.transpose(2, 3)  # for so few queries, faster than a fused kernel
+        attended = (logits if bias is None else logits + bias).softmax(-1) @ v
         return self.output(attended.transpose(1, 2).flatten(2))
 
 

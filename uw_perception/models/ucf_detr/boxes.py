@@ -19,7 +19,9 @@ def refine(boxes: Tensor, change: Tensor, *, relative: bool) -> Tensor:
     change = change.float()
     if relative:
         sizes = boxes[..., 2:]
-        return torch.cat([boxes[..., :2] + change[..., :2] * sizes / 4, sizes * (change[..., 2:] / 2).clamp(-3, 3).exp()], -1)
+        return torch.cat(
+            [boxes[..., :2] + change[..., :2] * sizes / 4, sizes * (change[..., 2:] / 2).clamp(-3, 3).exp()], -1
+        )
     return ((boxes.clamp(min=1e-5) / (1 - boxes).clamp(min=1e-5)).log() + change).sigmoid()
 
 

@@ -24,7 +24,9 @@ class Interaction(nn.Module):
         self.norm = nn.LayerNorm(width)
         nn.init.constant_(self.gate[-1].get_parameter("bias"), -4)
 
-    def forward(self, own: Tensor, own_place: Tensor, other: Tensor, other_place: Tensor, mask: Tensor | None) -> Tensor:
+    def forward(
+        self, own: Tensor, own_place: Tensor, other: Tensor, other_place: Tensor, mask: Tensor | None
+    ) -> Tensor:
         aligned = self.align(other)
         heard = self.attention(own + own_place, aligned + other_place, aligned, mask)
         return self.norm(own + self.gate(torch.cat([own, heard], -1)).sigmoid() * heard)

@@ -23,7 +23,9 @@ class Denoising(NamedTuple):
     def mask(self, queries: int) -> Tensor:
         """The attention bias when ``queries`` ordinary ones follow: a group is seen by itself alone."""
         count, device = self.labels.shape[1], self.labels.device
-        group = (torch.arange(count + queries, device=device) // (count // len(self.positives))).clamp(max=len(self.positives))
+        group = (torch.arange(count + queries, device=device) // (count // len(self.positives))).clamp(
+            max=len(self.positives)
+        )
         hidden = (group[:, None] != group) & (group < len(self.positives))
         return torch.zeros(hidden.shape, device=device).masked_fill_(hidden, -torch.inf)
 

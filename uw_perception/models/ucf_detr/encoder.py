@@ -125,5 +125,5 @@ class Encoder(nn.Module):
 
 
 def split_streams(both: Tensor) -> tuple[Tensor, Tensor]:
-    half = int(both.shape[0]) // 2
-    return both[:half], both[half:]
+    raw, enhanced = both.split(int(both.shape[0]) // 2)
+    return raw, enhanced

@@ -62,7 +62,9 @@ class UcfDetrObjective(Objective):
         """Train query selection on every cell as a one-stage detector is, several cells to a box."""
 
         def boxes_at(image: Tensor, cell: Tensor) -> Tensor:
-            return to_corners(self.model.selection.heads.refine(cells.features[image, cell], cells.anchors[cell])) * extent
+            return (
+                to_corners(self.model.selection.heads.refine(cells.features[image, cell], cells.anchors[cell])) * extent
+            )
 
         points = cells.anchors[:, :2] * extent[:2]
         assignment = assign(boxes_at, cells.logits, points, objects, DENSE_CELLS)

@@ -27,7 +27,9 @@ class Backbone(nn.Module):
                 downsample(first, second, adown=config.adown and config.adown_from <= 4),
                 C3k2(second, third, third // 4),
             )
-        sizes = zip(STRIDES, (config.stem[-1], *config.widths[:2]), config.entries, config.widths, config.hidden, strict=True)
+        sizes = zip(
+            STRIDES, (config.stem[-1], *config.widths[:2]), config.entries, config.widths, config.hidden, strict=True
+        )
         self.stages = nn.ModuleList(
             nn.Sequential(
                 downsample(inputs, entry, adown=config.adown and config.adown_from <= stride),
