@@ -36,7 +36,9 @@ def updated(base: T, changes: Mapping[str, Any], prefix: str = "") -> T:
     values: dict[str, Any] = {}
     for name, value in changes.items():
         if name not in fields:
-            raise UserError(f"unknown field '{prefix}{name}': {nearest(str(name), _paths(base, prefix))}")
+            paths = _paths(base, prefix)
+            moved = [path for path in paths if path.endswith(f".{name}")]  # the right name in the wrong section
+            raise UserError(f"unknown field '{prefix}{name}': {nearest(f'{prefix}{name}', moved or paths)}")
         current = getattr(base, name)
         if dataclasses.is_dataclass(current):
             values[name] = updated(current, value, f"{prefix}{name}.")

@@ -146,7 +146,12 @@ def build_parser() -> Parser:
     train.add_argument("recipe", help="a YAML file, or a shipped recipe such as finetune or yolo_dafs_compact")
     train.add_argument("--data", type=Path, required=True, help=_DATA)
     train.add_argument(
-        "--from", dest="start_from", metavar="FILE", help="start from a model file, or a detector's shipped weights"
+        "--from",
+        dest="start_from",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="start from a model file, or a detector's shipped weights; a second one is laid over the first",
     )
     train.add_argument("--resume", action="store_true", help="go on with the run in --out")
     _out(train, "the folder for best.safetensors, the checkpoint, the log and the curves")

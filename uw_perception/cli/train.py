@@ -36,20 +36,22 @@ def team_of(arguments: Namespace) -> Team:
 
 def train_command(arguments: Namespace) -> Report:
     out, checkpoint = arguments.out, arguments.out / CHECKPOINT
-    start_from = named_weights(arguments.start_from) if arguments.start_from else None
+    start_from = [named_weights(name) for name in arguments.start_from]
     if arguments.resume and arguments.overwrite:
         raise UserError("give --resume or --overwrite, not both")
     if arguments.resume and not checkpoint.exists():
         raise UserError(f"there is no {CHECKPOINT} in {out} to resume; to go on from a model file, use --from")
     earlier = read_description(checkpoint)["recipe"] if arguments.resume else None
-    recipe = load_recipe(arguments.recipe, changes_of(arguments), start_from=start_from, earlier=earlier)
+    recipe = load_recipe(
+        arguments.recipe, changes_of(arguments), start_from=next(iter(start_from), None), earlier=earlier
+    )
     train, val, divided = training_pair(read_dataset(arguments.data))
     team = team_of(arguments)
     if team.leads:
         warn([*train.problems.lines(), *([divided] if divided else val.problems.lines())])
         if not arguments.resume:
             names = (BEST, CHECKPOINT, history.LOG, history.TABLE, history.PICTURE)
-            claim(out, names, overwrite=arguments.overwrite, inputs=[start_from])
+            claim(out, names, overwrite=arguments.overwrite, inputs=start_from)
     team.gather(None)
     if not Run(recipe, train, val, out, team, start_from)():
         warn([f"Stopped. Go on with --resume --out {out}"] * team.leads)

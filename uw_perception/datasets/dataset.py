@@ -81,6 +81,11 @@ class Dataset:
         return replace(self, classes=tuple(classes), samples=samples, category_ids=ids)
 
 
+def spread(samples: list[Sample], most: int) -> list[Sample]:
+    """At most so many, evenly spaced."""
+    return samples[:: max(-(-len(samples) // most), 1)]
+
+
 def class_key(name: str) -> str:
     """What two spellings of one class share: 'Sea_Urchin' is 'sea urchin'."""
     return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())

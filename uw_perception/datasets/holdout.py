@@ -8,7 +8,6 @@ import numpy as np
 
 from uw_perception.datasets.dataset import Dataset
 from uw_perception.datasets.reading import Splits, joined
-from uw_perception.datasets.tree import EVERYTHING
 from uw_perception.errors import UserError
 from uw_perception.media.order import natural_key
 
@@ -25,8 +24,7 @@ def training_pair(splits: Splits) -> tuple[Dataset, Dataset, str]:
     if "val" in parts and not trained_on.issuperset(sample.path for sample in parts["val"].samples):
         return train, parts["val"], ""
     train, val = hold_out(train)
-    name = names[0] if names != [EVERYTHING] else "the"
-    return train, val, f"No separate validation split: holding out {len(val.samples)} of {name} images, in whole runs"
+    return train, val, f"No separate validation split: holding out {len(val.samples)} images, in whole runs"
 
 
 def hold_out(dataset: Dataset) -> tuple[Dataset, Dataset]:

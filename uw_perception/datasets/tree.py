@@ -15,6 +15,7 @@ from uw_perception.media.images import SUFFIXES, BadFrame, read_header
 from uw_perception.media.order import natural_key
 
 EVERYTHING = "all"
+IMAGE_FOLDERS = ("images", "image", "imgs", "jpegimages")
 _SPLITS = {
     "train": "train",
     "training": "train",
@@ -83,12 +84,14 @@ class Tree:
         def likeness(path: Path) -> tuple[object, ...]:
             tail = _shared(parts[-2::-1], [name_key(part) for part in path.parts[-2::-1]])
             near = _shared(path.parts, labels.parts)
+            usual = any(part.lower() in IMAGE_FOLDERS for part in path.parts[-3:-1])  # not masks or previews
             named_alike = len(set(path.parts[:-1]) & {*labels.parts[:-1], labels.stem})
             return (
                 tail,
                 split_in(path.parent, self.root) == split,
                 near,
                 named_alike,
+                usual,
                 path.suffix.lower() == suffix,
             )
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from uw_perception.datasets.dataset import Dataset, Problems, clean_sample
-from uw_perception.datasets.tree import EVERYTHING, Tree, name_key, shown_size, split_in, split_name
+from uw_perception.datasets.tree import EVERYTHING, IMAGE_FOLDERS, Tree, name_key, shown_size, split_in, split_name
 from uw_perception.errors import UserError
 from uw_perception.files import read_text, read_yaml
 
@@ -94,7 +94,7 @@ def _label_file(image: Path, known: dict[str, Path]) -> Path | None:
     swapped = [
         os.sep.join([*folders[:index], "labels", *folders[index + 1 :]])
         for index in reversed(range(len(folders) - 1))
-        if folders[index].lower() in ("images", "image", "imgs", "jpegimages")
+        if folders[index].lower() in IMAGE_FOLDERS
     ]
     for name in (*swapped, beside):
         if name_key(name) in known or os.path.isfile(name):

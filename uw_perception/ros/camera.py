@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import threading
+import time
 from typing import Any
 
 from geometry_msgs.msg import PoseArray
@@ -76,7 +77,7 @@ class Camera:
 
     def answer(self, item: Item, pipeline: Pipeline, parameters: Parameters) -> Answered | None:
         """Detect in a frame and publish. Returns it if there is video to make."""
-        arrival, picture = item
+        (arrival, picture), started = item, time.monotonic()
         try:
             prepared = pipeline.prepare(picture, self._own.rotation)
         except BadFrame as error:
@@ -87,7 +88,7 @@ class Camera:
         self._detections.publish(messages.detections(head, result))
         self.inbox.count("answered")
         self.view = (picture.size, self._own.rotation)
-        self.health.answered(arrival.received, prepared.scaled)
+        self.health.answered(arrival.received, started, prepared.scaled)
         if self._info is not None:
             self._publish_bearings(head, result, picture.size, self._info)
         return Answered(arrival, picture, result, parameters) if self.video.watched else None

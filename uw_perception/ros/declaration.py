@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, TypeVar
 
-from rcl_interfaces.msg import ParameterDescriptor
+from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.node import Node
 
 from uw_perception.errors import UserError
@@ -36,6 +36,13 @@ def _declare(node: Node, section: T, prefix: str = "") -> T:
             read_only=not spec.live,
             dynamic_typing=True,
         )
+        if spec.range and not spec.items:
+            kind = type(spec.default)
+            ends = {"from_value": kind(spec.range[0]), "to_value": kind(spec.range[1])}
+            if kind is float:
+                descriptor.floating_point_range = [FloatingPointRange(**ends)]
+            else:
+                descriptor.integer_range = [IntegerRange(**ends)]
         default = list(spec.default) if spec.items else spec.default
         value = node.declare_parameter(spec.name, default, descriptor).value
         if value is not None:

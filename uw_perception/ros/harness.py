@@ -12,7 +12,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -69,15 +69,20 @@ def client_node(namespace: str) -> Iterator[Node]:
 
 
 class NodeProcess:
-    def __init__(self, namespace: str, parameters: Mapping[str, Any], *arguments: str) -> None:
+    def __init__(
+        self,
+        namespace: str,
+        parameters: Mapping[str, Any],
+        *arguments: str,
+        program: Sequence[str] = ("-m", "uw_perception.ros"),
+    ) -> None:
         self._folder = tempfile.TemporaryDirectory()
         file, self._log = Path(self._folder.name, "parameters.yaml"), Path(self._folder.name, "log")
         given = {name: list(v) if isinstance(v, tuple) else v for name, v in parameters.items() if v not in (None, ())}
         file.write_text(yaml.safe_dump({"/**": {"ros__parameters": {"use_sim_time": False, **given}}}))
         command = [
             sys.executable,
-            "-m",
-            "uw_perception.ros",
+            *program,
             "--ros-args",
             "-r",
             f"__ns:={namespace}",

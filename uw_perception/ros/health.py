@@ -24,6 +24,7 @@ class Health:
     def restart(self) -> None:
         self._heard = self._changed = self._answered = time.monotonic()
         self._latencies: deque[tuple[float, float]] = deque(maxlen=300)
+        self._work: deque[float] = deque(maxlen=15)
         self._history: deque[tuple[float, dict[str, int]]] = deque(maxlen=4)
         self._sample: Array | None = None
         self._repeats = 0
@@ -36,9 +37,10 @@ class Health:
     def heard(self) -> None:
         self._heard = time.monotonic()
 
-    def answered(self, received: float, view: Image) -> None:
+    def answered(self, received: float, started: float, view: Image) -> None:
         self._answered = now = time.monotonic()
         self._latencies.append((now, (now - received) * 1e3))
+        self._work.append((now - started) * 1e3)
         sample = view[::9, ::9].copy()
         self._repeats = self._repeats + 1 if self._sample is not None and np.array_equal(sample, self._sample) else 0
         if not self._repeats:
@@ -87,6 +89,7 @@ class Health:
         return {
             **{name: f"{(counts[key] - before[key]) / max(now - then, 1e-3):.1f}" for name, key in rates.items()},
             **{f"latency_ms_{rank}": str(ms) for rank, ms in percentiles(latencies).items()},
+            **({"inference_ms": f"{np.median(list(self._work)):.1f}"} if self._work else {}),
             "last_frame_age": f"{self.silence:.2f}" if counts["received"] else "never",
             **{f"frames_{outcome}": str(count) for outcome, count in counts.items()},
         }

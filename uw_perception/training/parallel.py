@@ -48,6 +48,11 @@ class Team:
         return nn.parallel.DistributedDataParallel(objective, find_unused_parameters=True, broadcast_buffers=False)
 
 
+def interleaved(shares: list[list[T]]) -> list[T]:
+    """Undo ``items[rank::size]``."""
+    return [shares[index % len(shares)][index // len(shares)] for index in range(sum(map(len, shares)))]
+
+
 class JointBatchNorm(nn.BatchNorm2d):
     """Batch normalisation over all processes. torch's SyncBatchNorm does this on GPUs only."""
 

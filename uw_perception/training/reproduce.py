@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from uw_perception.datasets.dataset import Dataset, class_key
+from uw_perception.datasets.dataset import Dataset, class_key, spread
 from uw_perception.datasets.holdout import training_pair
 from uw_perception.datasets.reading import Splits, joined
 from uw_perception.errors import UserError
@@ -84,9 +84,7 @@ def reproduce(
     if benchmark and not table.resplit and BENCHMARKS[benchmark].test_images not in (None, len(test.samples)):
         reasons.append("the split is not the published one")
     if limit:
-        train, val, test = (
-            dataclasses.replace(p, samples=p.samples[:: -(-len(p.samples) // limit)]) for p in (train, val, test)
-        )
+        train, val, test = (dataclasses.replace(p, samples=spread(p.samples, limit)) for p in (train, val, test))
         reasons.append(f"only {limit} images of each split were used")
 
     results = []

@@ -5,20 +5,24 @@ from __future__ import annotations
 import dataclasses
 import hashlib
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 from tqdm import tqdm
 
-from uw_perception.datasets.dataset import Dataset
+from uw_perception.datasets.dataset import Dataset, spread
 from uw_perception.errors import UserError
 from uw_perception.evaluation.coco import score
 from uw_perception.evaluation.dataset_run import predict
 from uw_perception.evaluation.outcomes import analyse
 from uw_perception.inference.backends.eager import TorchBackend
+from uw_perception.inference.calibration import activation_ranges
 from uw_perception.inference.network import Network, input_stage
 from uw_perception.inference.pipeline import Pipeline
+from uw_perception.media.pictures import read_image
+from uw_perception.models.detector import Detector
 from uw_perception.models.file import save_model
 from uw_perception.models.metadata import ModelInfo, read_info
 from uw_perception.process import stop_requests
@@ -26,13 +30,14 @@ from uw_perception.settings import updated
 from uw_perception.training.batches import Batches
 from uw_perception.training.checkpoint import read_description, restore, save_checkpoint
 from uw_perception.training.history import SCORES, History
-from uw_perception.training.parallel import Team
+from uw_perception.training.parallel import Team, interleaved
 from uw_perception.training.recipe import ADJUSTABLE, Recipe
 from uw_perception.training.trainer import Trainer
 from uw_perception.training.transfer import transfer
 
 BEST, CHECKPOINT = "best.safetensors", "checkpoint.safetensors"
 CHECKPOINT_SECONDS = 60
+CALIBRATION = 48  # training images for the INT8 ranges
 ROWS = 100  # points on a loss curve
 VALIDATION_SHARE = 0.1  # of a time budget, at most, before the last validation
 
@@ -47,10 +52,10 @@ class Run:
         val: Dataset,
         out: Path,
         team: Team,
-        start_from: Path | None = None,
+        start_from: Sequence[Path] = (),
         remark: str = "",
     ) -> None:
-        """``remark`` goes into the log and the model file."""
+        """Each of ``start_from`` is laid over the ones before it. ``remark`` goes into the log and the model file."""
         self._remark = remark
         self._started = time.monotonic()
         self._recipe, self._train, self._val, self._out, self._team = recipe, train, val, out, team
@@ -61,18 +66,18 @@ class Run:
         resuming = (out / CHECKPOINT).exists()
         if len(set(team.gather(resuming))) > 1:
             raise UserError(f"only some hosts see the checkpoint in {out}: put it on a shared disk, or copy it")
-        self._memory: dict[str, Any] = {"data": _fingerprint(train), "history": [], "started_from": None}
+        self._memory: dict[str, Any] = {"data": _fingerprint(train), "history": [], "started_from": []}
         if resuming:
             self._recall(read_description(out / CHECKPOINT))
+        model = _build(recipe, len(train.classes))
         out.mkdir(parents=True, exist_ok=True)
         self._history = History(out if team.leads else None, self._memory["history"])
 
-        torch.manual_seed(recipe.seed)
-        model = recipe.config.build(len(train.classes))
         if start_from and not resuming:
-            self._history.say(transfer(start_from, model, train.classes))
-            earlier = read_info(start_from)
-            self._memory["started_from"] = {"architecture": earlier.architecture, **earlier.training}
+            for path in start_from:
+                self._history.say(transfer(path, model, train.classes))
+                earlier = read_info(path)
+                self._memory["started_from"].append({"architecture": earlier.architecture, **earlier.training})
         elif recipe.pretrained_backbone and not resuming:
             model.load_pretrained_backbone()
         self.trainer = Trainer(model, recipe, len(train.samples), team, input_stage(recipe.preprocessing))
@@ -146,9 +151,9 @@ class Run:
         started, team, position = time.monotonic(), self._team, self.trainer.position
         recipe, model = self._recipe, self.trainer.average.model
         info = ModelInfo(recipe.architecture, recipe.config, self._train.classes, recipe.preprocessing)
-        pipeline = Pipeline(info, TorchBackend(Network(model, info.preprocessing), str(team.device)))
-        shares = team.gather(list(predict(pipeline, self._val.samples[team.rank :: team.size])))
-        found = [shares[index % team.size][index // team.size] for index in range(len(self._val.samples))]
+        network = Network(model, info.preprocessing)
+        pipeline = Pipeline(info, TorchBackend(network, str(team.device)))
+        found = interleaved(team.gather(list(predict(pipeline, self._val.samples[team.rank :: team.size]))))
         scores = score(self._val, found).summary()
         fitness = 0.9 * scores["AP"] + 0.1 * scores["AP50"]
         if fitness >= position.best and team.leads:
@@ -162,11 +167,26 @@ class Run:
                 "started_from": self._memory["started_from"],
                 "remark": self._remark,
             }
-            info = dataclasses.replace(info, threshold=threshold, scores=scores, training=training)
+            canvases = (pipeline.prepare(read_image(s.path)).canvas for s in spread(self._train.samples, CALIBRATION))
+            ranges = activation_ranges(network, canvases)
+            info = dataclasses.replace(
+                info, threshold=threshold, scores=scores, training=training, activation_ranges=ranges
+            )
             save_model(self._out / BEST, model, info)
         position.best, position.validated = max(position.best, fitness), self.trainer.progress
         position.validation_seconds += team.gather(time.monotonic() - started)[0]
         return {name: scores[name] for name in SCORES}
+
+
+def _build(recipe: Recipe, classes: int) -> Detector:
+    torch.manual_seed(recipe.seed)
+    try:
+        model = recipe.config.build(classes)
+        with torch.no_grad():
+            model.eval().predict(torch.zeros(1, 3, 64, 64))
+    except (RuntimeError, ValueError, IndexError, ZeroDivisionError) as error:
+        raise UserError(f"a model with these 'model' fields cannot be built: {error}") from None
+    return model
 
 
 def _fingerprint(dataset: Dataset) -> str:

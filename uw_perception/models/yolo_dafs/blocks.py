@@ -26,7 +26,9 @@ class DualConv(nn.Module):
         self.folded: nn.Conv2d | None = None
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.conv2d(x, self._kernel(), padding=1) if self.folded is None else self.folded(x)
+        if self.folded is not None:
+            return self.folded(x)
+        return F.conv2d(x, self._kernel(), padding=1) if self.training else self.grouped(x) + self.pointwise(x)
 
     def fold(self) -> None:
         width = self.grouped.out_channels
