@@ -76,8 +76,12 @@ def shipped(images: list[Image], folder: Path) -> None:
         blank = np.zeros((1, 3, 384, 640), np.float32)
         runners["Ultralytics on OpenVINO"] = lambda n: exported.predict(bgr[n % count], imgsz=(384, 640), verbose=False)
         runners["YOLO11n alone on ONNX Runtime"] = lambda _: session.run(None, {"images": blank})
-    torch.set_num_threads(cv2.getNumberOfCPUs())
+    for run in runners.values():
+        run(0)
+    torch.set_num_threads(cv2.getNumberOfCPUs())  # setting up a predictor takes cores away, from OpenCV too
+    cv2.setNumThreads(cv2.getNumberOfCPUs())
     times = race(runners)
+    assert torch.get_num_threads() == cv2.getNumberOfCPUs()
     for peer_name, target in zip(list(runners)[2:], (2, 1.3, 1.5), strict=False):
         report(times, "YOLO-DAFS", peer_name, target)
     report(times, "UCF-DETR", "Ultralytics predict", 0.7)

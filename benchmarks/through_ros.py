@@ -65,18 +65,21 @@ def main() -> None:
         messages.raw_image(messages.header(Stamp(0, "")), image) for image in frames(list(map(Path, sys.argv[1:])))
     ]
     with ExitStack() as stack:
-        players, clients, starts = {}, {}, {}
+        players, clients, starts = {}, {}, {name: [] for name in PROGRAMS}
         for name, program in PROGRAMS.items():
-            clients[name] = stack.enter_context(client_node(f"/{name}"))
-            for last in (False, True):  # the first start fills the caches
-                started, node = time.perf_counter(), NodeProcess(f"/{name}", {}, program=program)
+            for _ in range(2):  # the first start fills the caches
+                own, started = stack.enter_context(ExitStack()), time.perf_counter()
+                node = own.enter_context(closing(NodeProcess(f"/{name}", {}, program=program)))
+                # On loopback, Fast DDS takes up to 3 s to find a process that starts after the client has.
+                while "fastrtps_port" not in Path(f"/proc/{node.process.pid}/maps").read_text():
+                    time.sleep(0.01)
+                clients[name] = own.enter_context(client_node(f"/{name}"))
                 players[name] = Player(clients[name], node, "raw")
                 players[name].ask(stamped(images[0]), 0.2)
-                starts[name] = time.perf_counter() - started
-                time.sleep(8 if name == "ours" else 0)  # it prepares the other detector
-                stack.enter_context(closing(node)) if last else node.close()
-                if not last:
-                    clients[name].destroy_publisher(players[name].publisher)
+                starts[name].append(time.perf_counter() - started)
+                time.sleep(10 if name == "ours" else 0)  # it prepares the other detector
+                if len(starts[name]) == 1:
+                    own.close()
 
         latencies: dict[str, list[float]] = {name: [] for name in players}
         cpu = dict.fromkeys(players, 0.0)
@@ -91,7 +94,8 @@ def main() -> None:
             print(
                 f"{name}: {statistics.median(latencies[name]):.1f} ms from publishing to detections, "
                 f"{cpu[name] / len(latencies[name]) * 1e3:.1f} ms of CPU a frame, "
-                f"{megabytes(player.node.process.pid):.0f} MB, {starts[name]:.2f} s to the first detections"
+                f"{megabytes(player.node.process.pid):.0f} MB, {starts[name][1]:.2f} s to the first detections "
+                f"({starts[name][0]:.2f} s the first time)"
             )
         print(f"ratio: {statistics.median(latencies['peer']) / statistics.median(latencies['ours']):.2f}x")
         switch_at_10_hz(clients["ours"], players["ours"], images)

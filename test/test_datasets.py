@@ -33,7 +33,8 @@ def coco(name="a.jpg", *, boxes=((20, 10, 40, 30),), size=(100, 50), categories=
 
 def voc(more="", name="crab"):
     edges = "<xmin>20</xmin><ymin>10</ymin><xmax>60.0</xmax><ymax>40</ymax>"
-    return f"<annotation><filename>old.jpg</filename><object><name>{name}</name>{more}<bndbox>{edges}</bndbox></object></annotation>"
+    item = f"<object><name>{name}</name>{more}<bndbox>{edges}</bndbox></object>"
+    return f"<annotation><filename>old.jpg</filename>{item}</annotation>"
 
 
 YOLO = "0 0.4 0.5 0.4 0.6\n"

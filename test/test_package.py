@@ -1,4 +1,4 @@
-"""What must stay equal: the messages and their hashes; the parameters, their file and their page; the package's files."""
+"""What must stay equal: messages and their hashes; parameters, their file and their page; the wheel and the source."""
 
 import re
 import shlex

@@ -27,8 +27,8 @@ class Enhancement:
         """Enhance H×W×3 uint8 RGB, ``elapsed`` seconds after the last frame. A still image has no last frame."""
         size = image.shape[1], image.shape[0]
         width, height = fitted(size, min(THUMBNAIL, max(size)))
-        sampled = cv2.resize(image, (4 * width, 4 * height)).astype(np.float32)
-        thumbnail = cv2.resize(sampled, (width, height), interpolation=cv2.INTER_AREA)
+        sampled = cv2.resize(image, (4 * width, 4 * height))
+        thumbnail = cv2.resize(sampled, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32)
         planes = np.empty((3, *image.shape[:2]), np.uint8)
         cv2.split(image, list(planes))
         controls = np.array([math.exp(-elapsed / SETTLING_SECONDS), _detail_over_noise(image, thumbnail)], np.float32)

@@ -29,5 +29,5 @@ class Network(nn.Module):
         self.eval().requires_grad_(False)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        boxes, logits = self.model.predict(self.input_stage(pixels.permute(0, 3, 1, 2).float() / 255))
+        boxes, logits = self.model.predict(self.input_stage((pixels.float() / 255).permute(0, 3, 1, 2)))
         return boxes.float(), torch.sigmoid(logits.float())

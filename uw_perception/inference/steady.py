@@ -35,32 +35,34 @@ class SteadyEnhancer(nn.Module):
 
         small = thumbnail[None] + 1
         means = small.mean((2, 3), keepdim=True)
-        weights = means / means.amax(1, keepdim=True)
-        trust = steadied(0, _ramp(weights, LOST_BELOW, WHOLE_ABOVE))
-        small = _borrowed(small, trust)
-        surround = log_surround(small)
+        trust = steadied(0, _ramp(means / means.amax(1, keepdim=True), LOST_BELOW, WHOLE_ABOVE))
+        small = _borrowed(small, small.amax(1, keepdim=True), trust)
+        surround, means = log_surround(small), small.mean((2, 3), keepdim=True)
         mean, deviation = moments(retinex(small, surround))
         mean, deviation = steadied(1, mean), steadied(2, deviation)
-
-        levels = _borrowed(image[None].float() + 1, trust)
-        means = small.mean((2, 3), keepdim=True)
-        if self.tone == "restore":
-            toned, slope = retinex(levels, surround) * restoring_gain(levels), restoring_gain(means) / means
-        else:
-            gain = normalizing_gain(deviation)
-            toned, slope = (retinex(levels, surround) - mean) * gain, gain / means
+        restoring = self.tone == "restore"
+        gain = restoring_gain(means, means.sum(1, keepdim=True)) if restoring else normalizing_gain(deviation)
         # Where there is nothing but noise to bring out, a step of one level stays a step of one level.
-        quiet = (1 / slope).clamp(max=1)
+        quiet = (means / gain).clamp(max=1)
         strength = steadied(3, quiet + (1 - quiet) * _ramp(detail, FLAT_BELOW, DETAILED_ABOVE))
-        enhanced = (toned * strength + 128.5).clamp(0, 255).to(torch.uint8)
-        return enhanced[0], torch.cat([trust, mean, deviation, strength]).reshape(4, 3)
+
+        # Plane by plane, with nothing to broadcast, so that a runtime can fuse it all into one pass over the pixels.
+        planes = [plane.float() + 1 for plane in image[None].split(1, 1)]
+        brightest = torch.maximum(torch.maximum(planes[0], planes[1]), planes[2])
+        planes = [_borrowed(plane, brightest, own) for plane, own in zip(planes, trust.split(1, 1), strict=True)]
+        total, enhanced = planes[0] + planes[1] + planes[2], []
+        for channel, levels in enumerate(planes):
+            own = slice(channel, channel + 1)
+            toned = retinex(levels, surround[:, own])
+            toned = toned * restoring_gain(levels, total) if restoring else (toned - mean[:, own]) * gain[:, own]
+            enhanced.append((toned * strength[:, own] + 128.5).clamp(0, 255).to(torch.uint8))
+        return torch.cat(enhanced, 1)[0], torch.cat([trust, mean, deviation, strength]).reshape(4, 3)
 
 
 def _ramp(x: Tensor, low: float, high: float) -> Tensor:
     return ((x - low) / (high - low)).clamp(0, 1)
 
 
-def _borrowed(levels: Tensor, trust: Tensor) -> Tensor:
+def _borrowed(levels: Tensor, brightest: Tensor, trust: Tensor) -> Tensor:
     """Make up a channel that the water has taken from the brightest of the three, so that shadows get no tint."""
-    brightest = torch.maximum(torch.maximum(levels[:, :1], levels[:, 1:2]), levels[:, 2:])
     return brightest + trust * (levels - brightest)

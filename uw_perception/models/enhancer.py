@@ -27,7 +27,7 @@ class Enhancer(nn.Module):
             levels = images.float().contiguous() * 255 + 1
             detail = retinex(levels, log_surround(levels))
             if self.tone == "restore":
-                toned = detail * restoring_gain(levels) + 128
+                toned = detail * restoring_gain(levels, levels[:, :1] + levels[:, 1:2] + levels[:, 2:]) + 128
             else:
                 mean, deviation = moments(detail)
                 toned = (detail - mean) * normalizing_gain(deviation) + 127.5
@@ -59,9 +59,8 @@ def retinex(levels: Tensor, surround: Tensor) -> Tensor:
     return _log(levels, near=16) - rows.T @ (surround @ columns)
 
 
-def restoring_gain(levels: Tensor) -> Tensor:
-    """The ``restore`` tone is 128 plus the Retinex times this."""
-    total = levels[:, :1] + levels[:, 1:2] + levels[:, 2:]
+def restoring_gain(levels: Tensor, total: Tensor) -> Tensor:
+    """The ``restore`` tone is 128 plus the Retinex times this. ``total`` is the sum of the three channels."""
     return _log(1 + levels * (2 / total), near=1.7) * RESTORE_GAIN
 
 

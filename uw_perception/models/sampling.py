@@ -27,27 +27,26 @@ def sample(maps: Tensor, x: Tensor, y: Tensor, weights: Tensor, points: int = 1)
     # With a border of zeros, one wide before and two after, the corners of a clamped point are all in the table.
     table = F.pad(maps, (0, 0, 1, 2, 1, 2)).reshape(-1, channels)
     pitch = width + 3
-    x = torch.minimum(x.float().clamp(min=-1), x.new_zeros((), dtype=torch.float32) + width)
-    y = torch.minimum(y.float().clamp(min=-1), y.new_zeros((), dtype=torch.float32) + height)
+    x, y, weights = (part.float().flatten(1) for part in (x, y, weights))  # long rows vectorise
+    x = torch.minimum(x.clamp(min=-1), x.new_zeros(()) + width)
+    y = torch.minimum(y.clamp(min=-1), y.new_zeros(()) + height)
     left, top = x.detach().floor(), y.detach().floor()
     across, lower = x - left, (y - top) * weights
     upper = weights - lower
     upper_right, lower_right = upper * across, lower * across
-    shares = [upper - upper_right, upper_right, lower - lower_right, lower_right]
     first = (torch.arange(batch, device=maps.device) * (height + 3) + 1) * pitch + 1
-    corner = top.long() * pitch + left.long() + first[:, None, None]
-    rows = [corner, corner + 1, corner + pitch, corner + pitch + 1]
+    corner = top.long() * pitch + left.long() + first[:, None]
+    shares = [s.reshape(-1, points) for s in (upper - upper_right, upper_right, lower - lower_right, lower_right)]
+    rows = [r.reshape(-1, points) for r in (corner, corner + 1, corner + pitch, corner + (pitch + 1))]
     if torch.jit.is_tracing():
         # ONNX has no bag of embeddings. Its runtimes fuse a chain of products and sums, but reduce slowly.
-        terms = [
-            F.embedding(r[..., p], table) * s[..., p, None]
-            for r, s in zip(rows, shares, strict=True)
-            for p in range(points)
-        ]
-        return sum(terms[1:], terms[0])
+        terms = [F.embedding(r, table) * s[..., None] for r, s in zip(rows, shares, strict=True)]
+        bilinear = sum(terms[1:], terms[0])
+        parts = bilinear.split(1, 1) if points > 1 else [bilinear]
+        return sum(parts[1:], parts[0]).reshape(batch, -1, channels)
     # The clamp keeps a NaN position from indexing outside the table; its share still carries the NaN on.
-    bags = torch.cat(rows, -1).flatten(0, 1).clamp(0, table.shape[0] - 1)
-    sums = F.embedding_bag(bags, table.float(), mode="sum", per_sample_weights=torch.cat(shares, -1).flatten(0, 1))
+    bags = torch.cat(rows, 1).clamp(0, table.shape[0] - 1)
+    sums = F.embedding_bag(bags, table.float(), mode="sum", per_sample_weights=torch.cat(shares, 1))
     return sums.to(maps.dtype).reshape(batch, -1, channels)
 
 

@@ -62,6 +62,7 @@ def main() -> NoReturn:
             stop(1)
 
     keep_large_buffers()
+    sys.setswitchinterval(1e-4)  # by default, inference waits up to 5 ms each time for the executor's Python
     try:
         from uw_perception.ros.launching import run
 

@@ -106,7 +106,12 @@ class DenseOutput(NamedTuple):
 def decode_boxes(bins: Tensor, points: Tensor, strides: Tensor) -> Tensor:
     """Turn …×4×16 bin logits at their cells into …×4 xyxy pixels."""
     values = torch.arange(BINS, device=bins.device, dtype=torch.float32)
-    distances = (bins.float().softmax(-1) * values).sum(-1) * strides
+    if torch.jit.is_tracing():  # runtimes are slow at many short softmaxes, and fast at one matrix product
+        edges = torch.eye(4).repeat_interleave(BINS, 0)
+        sums = bins.flatten(-2).clamp(-60, 60).exp() @ torch.cat([edges * values.repeat(4)[:, None], edges], 1)
+        distances = sums[..., :4] / sums[..., 4:] * strides
+    else:
+        distances = (bins.float().softmax(-1) * values).sum(-1) * strides
     return torch.cat([points - distances[..., :2], points + distances[..., 2:]], -1)
 
 

@@ -1,6 +1,6 @@
 # The shipped YOLO-DAFS, from random weights.
 architecture: yolo_dafs_compact
-epochs: 45
+epochs: 34
 batch: 16
 augmentation:
   layout: patches
@@ -14,6 +14,6 @@ augmentation:
   blur: 0.05
   retinex: 0.06
 finish:
-  share: 0.12
+  share: 0.07
   batch: 8
   augmentation: {canvas: [640, 384], mosaic: 0, scale: [0.85, 1.2], focus: 0, flip_vertical: 0, water: 0.3, recolour: 0.06}
