@@ -38,7 +38,12 @@ def replay_command(arguments: Namespace) -> Report:
         Contender(name, Pipeline.load(weights=path, runtime=runtime_of(arguments)), Stream(arguments.ignore))
         for name, path in zip(_names(paths), paths, strict=True)
     ]
-    check_truth(truth, contenders)
+    try:
+        check_truth(truth, contenders)
+    except UserError as error:
+        if arguments.labels or arguments.truth_topic:
+            raise
+        truth, notes = None, [f"Not scored: {error}"]  # nobody asked for the bag's own labels
     for contender in contenders:
         policy.labels_for(contender.pipeline)
     videos = [video_name(contender.name, len(contenders) == 1) for contender in contenders]

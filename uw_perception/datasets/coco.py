@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from uw_perception.datasets.dataset import Dataset, Problems, class_key, clean_sample
+from uw_perception.datasets.dataset import Dataset, Problems, class_key, class_name, clean_sample
 from uw_perception.datasets.rescale import to_image_pixels
 from uw_perception.datasets.tree import Tree, shown_size
 from uw_perception.errors import UserError
@@ -16,6 +16,8 @@ from uw_perception.files import read_json
 
 
 def is_coco(path: Path) -> bool:
+    if path.name.startswith("instances") or "coco" in path.name.lower():
+        return True  # so that a damaged one is reported, not passed over
     text = path.read_bytes().replace(b"\0", b"")
     return b'"images"' in text and (b'"annotations"' in text or b'"categories"' in text)
 
@@ -39,7 +41,7 @@ def _read(content: dict[str, Any], path: Path, tree: Tree) -> Dataset:
     labels: dict[int, int] = {}
     category_ids: dict[str, int] = {}
     for category in categories:
-        number, name = int(category["id"]), str(category["name"]).strip()
+        number, name = int(category["id"]), class_name(category["name"], path)
         is_parent = any(
             other is not category and other.get("supercategory") == name != other["name"] for other in categories
         )

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from uw_perception.errors import UserError
 from uw_perception.media.images import Array
 
 EXAMPLES = 5
@@ -84,6 +85,14 @@ class Dataset:
 def spread(samples: list[Sample], most: int) -> list[Sample]:
     """At most so many, evenly spaced."""
     return samples[:: max(-(-len(samples) // most), 1)]
+
+
+def class_name(written: object, path: Path) -> str:
+    """A class's name as a file gives it, with plain single spaces."""
+    name = "" if written is None else " ".join(str(written).replace("\0", "").split())
+    if not name:
+        raise UserError(f"a class in {path} has no name")
+    return name
 
 
 def class_key(name: str) -> str:

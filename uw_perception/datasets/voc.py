@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from uw_perception.datasets.dataset import Dataset, Problems, Sample, class_key, clean_sample
+from uw_perception.datasets.dataset import Dataset, Problems, Sample, class_key, class_name, clean_sample
 from uw_perception.datasets.rescale import to_image_pixels
 from uw_perception.datasets.tree import EVERYTHING, Tree, name_key, shown_size, split_in
 from uw_perception.errors import UserError
@@ -81,9 +81,7 @@ def _image_sets(tree: Tree) -> dict[str, str]:
 
 
 def _row(item: ElementTree.Element, classes: dict[str, tuple[int, str]], path: Path) -> list[float]:
-    name = (item.findtext("name") or "").strip()
-    if not name:
-        raise UserError(f"an object in {path} has no <name>")
+    name = class_name(item.findtext("name"), path)
     label = classes.setdefault(class_key(name), (len(classes), name))[0]
     difficult = (item.findtext("difficult") or "").strip().lower() in ("1", "true")  # neither rewarded nor punished
     return [*(_number(item, f"bndbox/{edge}", path) for edge in ("xmin", "ymin", "xmax", "ymax")), label, difficult, 0]

@@ -7,7 +7,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from uw_perception.datasets.dataset import Dataset, Problems, clean_sample
+from uw_perception.datasets.dataset import Dataset, Problems, class_name, clean_sample
 from uw_perception.datasets.tree import EVERYTHING, IMAGE_FOLDERS, Tree, name_key, shown_size, split_in, split_name
 from uw_perception.errors import UserError
 from uw_perception.files import read_text, read_yaml
@@ -59,20 +59,20 @@ def _names(fields: dict[str, Any], path: Path) -> dict[int, str]:
         raise UserError(f"'names' in {path} must list the classes")
     if any(isinstance(name, (bool, dict, list)) or name is None for name in numbered.values()):
         raise UserError(f"a class in {path} is not read as text: put the names in quotes")
-    return {number: str(name).strip() for number, name in numbered.items()}
+    return {number: class_name(name, path) for number, name in numbered.items()}
 
 
 def _listed_names(tree: Tree) -> dict[int, str]:
     for path in tree.files(".txt", ".names", ".labels"):
         if path.name.lower() in NAME_LISTS:
-            return dict(enumerate(line.strip() for line in read_text(path).splitlines() if line.strip()))
+            return dict(enumerate(class_name(line, path) for line in read_text(path).splitlines() if line.strip()))
     raise UserError(f"{tree.root} has no labels: expected COCO JSON, VOC XML, or YOLO's data.yaml or classes.txt")
 
 
 def _locate(entry: str, folder: Path, base: str) -> Path | None:
     """Exports name places on the machine that made them, so try ever shorter tails of the path."""
     parts = Path(base.replace("\\", "/"), entry.replace("\\", "/")).parts
-    tails = [folder.joinpath(*parts[start:]) for start in range(len(parts))]
+    tails = [folder.joinpath(*parts[start:]) for start in range(len(parts) or 1)]
     inside = [tail for tail in tails if ".." not in tail.parts[len(folder.parts) :] and tail.is_relative_to(folder)]
     return next((Path(os.path.normpath(tail)) for tail in inside + tails if tail.exists()), None)
 

@@ -169,5 +169,6 @@ def _fields(name: str, folder: Path, children: tuple[Path, ...]) -> dict[str, An
     if path in children:
         raise UserError(f"{path} extends itself")
     fields = read_yaml(path)
-    parent = fields.pop("extends", None)
-    return fields if parent is None else merged(_fields(str(parent), path.parent, (*children, path)), fields)
+    if "extends" not in fields:
+        return fields
+    return merged(_fields(str(fields.pop("extends") or ""), path.parent, (*children, path)), fields)
