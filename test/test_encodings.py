@@ -123,8 +123,9 @@ def test_exif_rotation_agrees_with_pillow(scene, kind, orientation):
     file, exif = io.BytesIO(), Image.Exif()
     exif[0x0112] = orientation
     Image.fromarray(scene).save(file, kind, exif=exif, **({} if kind == "TIFF" else {"quality": 95}))
-    expected = np.array(ImageOps.exif_transpose(Image.open(file)))
+    Image.fromarray(scene).save(lossless := io.BytesIO(), "PNG", exif=exif, compress_level=1)
+    expected = np.array(ImageOps.exif_transpose(Image.open(lossless)))
     picture = CompressedPicture(file.getvalue())
-    assert picture.size == expected.shape[1::-1] and psnr(picture.rgb(), expected) > 40
+    assert picture.size == expected.shape[1::-1] and psnr(picture.rgb(), expected) > 36
     half = (picture.size[0] // 2, picture.size[1] // 2)
-    assert psnr(picture.rgb(half), resized(expected, half)) > 36
+    assert psnr(picture.rgb(half), resized(expected, half)) > 33

@@ -43,7 +43,8 @@ def test_the_back_ends_agree_at_any_shape(detector):
     for runtime, tolerance in (
         (Runtime("openvino", precision="float32"), 0.002),
         (Runtime("onnxruntime"), 0.002),
-        (Runtime(), TOLERANCE),
+        (Runtime(), 2 * TOLERANCE),
+        (Runtime("openvino", precision="int8"), 2 * TOLERANCE),
     ):
         backend = choice.open_backend(program, runtime)
         for size in ((1280, 720), (300, 400)):
@@ -148,6 +149,20 @@ def test_a_gpu_that_torch_cannot_use_is_named(monkeypatch, caplog):
     assert choice.choose_device.__wrapped__("auto") == "cpu" and "JetPack" in caplog.text
     with pytest.raises(UserError, match="cannot use CUDA"):
         Pipeline.load(runtime=Runtime(device="cuda"))
+
+
+def test_auto_takes_int8_only_where_it_was_measured_to_keep_the_accuracy(monkeypatch):
+    from uw_perception.inference.backends import openvino
+
+    def chosen(vnni, **scores):
+        monkeypatch.setattr(openvino, "has_vnni", lambda: vnni)
+        program = program_of("yolo_dafs")
+        info = dataclasses.replace(program.info, scores={"AP": 0.4, **scores})
+        return openvino.choose_precision(dataclasses.replace(program, info=info), "auto")
+
+    monkeypatch.setattr(openvino, "has_bfloat16", lambda: False)
+    assert chosen(True, int8_AP=0.397) == "int8"
+    assert chosen(True, int8_AP=0.39) == chosen(True) == chosen(False, int8_AP=0.4) == "float32"
 
 
 def test_a_damaged_cache_entry_is_ignored(tmp_path, monkeypatch):

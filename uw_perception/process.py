@@ -1,4 +1,4 @@
-"""Settings of the whole process, for the entry points to apply."""
+"""The process and its machine: the allocator, signals and the processor."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -18,6 +20,13 @@ def keep_large_buffers(limit: int = 128 << 20) -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, limit)
         libc.mallopt(_M_TRIM_THRESHOLD, min(2 * limit, 2**31 - 1))
+
+
+@cache
+def processor_has(flag: str) -> bool:
+    """Whether Linux lists a processor flag with this in its name."""
+    info = Path("/proc/cpuinfo")
+    return info.exists() and flag in info.read_text()
 
 
 def release_free_memory() -> None:

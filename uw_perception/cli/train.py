@@ -17,6 +17,7 @@ from uw_perception.outputs import claim
 from uw_perception.process import keep_large_buffers
 from uw_perception.training import history
 from uw_perception.training.checkpoint import read_description
+from uw_perception.training.int8 import record_int8_score
 from uw_perception.training.parallel import Team
 from uw_perception.training.recipe import load_recipe, parse_changes
 from uw_perception.training.run import BEST, CHECKPOINT, Run
@@ -58,6 +59,7 @@ def train_command(arguments: Namespace) -> Report:
         return {"partial": True}
     if not team.leads:
         return {}
+    record_int8_score(out / BEST, val, arguments.threads)
     info = read_info(out / BEST)
     print_scores(info.scores)
     print(f"Best model: {out / BEST}, with the threshold {info.threshold}. To run it in the node:")

@@ -68,10 +68,10 @@ def _read(content: dict[str, Any], path: Path, tree: Tree) -> Dataset:
         seen.add(key)
         table = np.array(rows.pop(key, []), float).reshape(-1, 7)
         file = tree.image(written, path)
-        header = shown_size(file, written, problems)
+        size = shown_size(file, written, problems)
         stated = (float(image.get("width") or 0), float(image.get("height") or 0))
-        if file and header and to_image_pixels(table, stated, header, file, problems):
-            samples.append(clean_sample(file, header[:2], table, problems, image["id"]))
+        if file and size and to_image_pixels(table, stated, size, file, problems):
+            samples.append(clean_sample(file, size, table, problems, image["id"]))
     for key, orphans in rows.items():
         problems.add("boxes of images that are not listed, dropped", f"image id {key} in {path}", len(orphans))
     return Dataset(tuple(names.values()), samples, category_ids, problems)

@@ -9,10 +9,10 @@ from uw_perception.media.images import Array
 
 
 def to_image_pixels(
-    rows: Array, stated: tuple[float, float], header: tuple[int, int, bool], path: Path, problems: Problems
+    rows: Array, stated: tuple[float, float], size: tuple[int, int], path: Path, problems: Problems
 ) -> bool:
     """Scale rows in place from the size that their file states. False if the image must be left out."""
-    width, height, _ = header
+    width, height = size
     if min(stated) <= 0 or stated == (width, height):
         return True
     where = f"{path} ({width}×{height}, labelled as {stated[0]:g}×{stated[1]:g})"

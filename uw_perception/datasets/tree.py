@@ -11,7 +11,7 @@ from pathlib import Path
 
 from uw_perception.datasets.dataset import Problems
 from uw_perception.errors import UserError
-from uw_perception.media.images import SUFFIXES, BadFrame, read_header
+from uw_perception.media.images import SUFFIXES, BadFrame, header_size
 from uw_perception.media.order import natural_key
 
 EVERYTHING = "all"
@@ -106,13 +106,13 @@ def _shared(first: Sequence[str], second: Sequence[str]) -> int:
     return sum(takewhile(bool, map(str.__eq__, first, second)))
 
 
-def shown_size(path: Path | None, written: object, problems: Problems) -> tuple[int, int, bool] | None:
-    """The header of a dataset's image, or None with the problem noted."""
+def shown_size(path: Path | None, written: object, problems: Problems) -> tuple[int, int] | None:
+    """The size of a dataset's image, or None with the problem noted."""
     if path is None:
         problems.add("missing images, left out", written)
         return None
     try:
-        return read_header(path)
+        return header_size(path)
     except BadFrame as error:
         problems.add("broken images, left out", f"{path} ({error})")
         return None

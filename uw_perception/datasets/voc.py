@@ -38,22 +38,22 @@ def read_voc(tree: Tree) -> dict[str, Dataset]:
         # Renaming a pair of files leaves the old name inside, so the file's own name comes first.
         image = tree.image(path.stem, path) or tree.image((root.findtext("filename") or "").strip(), path)
         split = split_of(image or path)
-        header = shown_size(image, f"the image of {path}", problems[split])
+        size = shown_size(image, f"the image of {path}", problems[split])
         if image is None or image in labelled:
             problems[split].add("second label files of an image, left out", path, image is not None)
             continue
         labelled.add(image)
         rows = np.array([_row(item, classes, path) for item in root.findall("object")], float).reshape(-1, 7)
         stated = (_number(root, "size/width", path, "0"), _number(root, "size/height", path, "0"))
-        if header and to_image_pixels(rows, stated, header, image, problems[split]):
-            samples[split].append(clean_sample(image, header[:2], rows, problems[split]))
+        if size and to_image_pixels(rows, stated, size, image, problems[split]):
+            samples[split].append(clean_sample(image, size, rows, problems[split]))
 
     folders = {image.parent for image in labelled}
     for image in (image for image in tree.images if image.parent in folders and image not in labelled):
         split = split_of(image)
-        if header := shown_size(image, image, problems[split]):
+        if size := shown_size(image, image, problems[split]):
             problems[split].add("images without a label file, taken as background", image)
-            samples[split].append(clean_sample(image, header[:2], [], problems[split]))
+            samples[split].append(clean_sample(image, size, [], problems[split]))
     names = tuple(name for _, name in classes.values())
     return {
         split: Dataset(names, sorted(samples[split], key=lambda s: natural_key(s.path)), {}, found).with_classes(

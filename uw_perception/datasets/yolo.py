@@ -107,11 +107,11 @@ def _read_split(images: list[Path], names: dict[int, str], labels: dict[str, Pat
     classes = tuple(dict.fromkeys(names.values()))
     index = {number: classes.index(name) for number, name in names.items()}
     for image in dict.fromkeys(images):
-        if header := shown_size(image, image, problems):
+        if size := shown_size(image, image, problems):
             path = _label_file(image, labels)
             problems.add("images without a label file, taken as background", image, path is None)
-            rows = _rows(path, header[0], header[1], index, poses) if path else []
-            samples.append(clean_sample(image, header[:2], rows, problems))
+            rows = _rows(path, size[0], size[1], index, poses) if path else []
+            samples.append(clean_sample(image, size, rows, problems))
     return Dataset(classes, samples, {name: number for number, name in names.items()}, problems)
 
 

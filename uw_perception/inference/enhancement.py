@@ -10,7 +10,7 @@ import numpy as np
 from uw_perception.inference.backends.choice import open_backend
 from uw_perception.inference.programs import EnhancerProgram
 from uw_perception.inference.runtime import Runtime
-from uw_perception.media.images import Array, Image, fitted
+from uw_perception.media.images import Array, Image, fitted, resized
 from uw_perception.models.preprocessing import Tone
 
 THUMBNAIL = 160
@@ -27,7 +27,7 @@ class Enhancement:
         """Enhance H×W×3 uint8 RGB, ``elapsed`` seconds after the last frame. A still image has no last frame."""
         size = image.shape[1], image.shape[0]
         width, height = fitted(size, min(THUMBNAIL, max(size)))
-        sampled = cv2.resize(image, (4 * width, 4 * height))
+        sampled = resized(image, (4 * width, 4 * height))
         thumbnail = cv2.resize(sampled, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32)
         planes = np.empty((3, *image.shape[:2]), np.uint8)
         cv2.split(image, list(planes))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -38,9 +38,6 @@ class DetectorProgram:
 
         return Network(build_model(self.info, self.content, self.name), self.info.preprocessing)
 
-    def int8_ranges(self) -> dict[str, Any]:
-        return self.info.activation_ranges
-
 
 @dataclass(frozen=True)
 class EnhancerProgram:
@@ -64,9 +61,6 @@ class EnhancerProgram:
         from uw_perception.inference.steady import SteadyEnhancer
 
         return SteadyEnhancer(self.tone).eval()
-
-    def int8_ranges(self) -> dict[str, Any]:
-        return {}
 
 
 Program = DetectorProgram | EnhancerProgram

@@ -19,7 +19,8 @@ Array = NDArray[Any]
 
 MAX_SIDE = 8192
 SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".ppm", ".pgm"})
-_ORIENTATION = 0x0112
+_WIDTH, _HEIGHT, _ORIENTATION = 0x0100, 0x0101, 0x0112
+_FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}  # cv2.flip's code for each orientation
 
 warnings.filterwarnings("ignore", category=Pillow.DecompressionBombWarning)  # MAX_SIDE is the stricter limit
 
@@ -35,12 +36,19 @@ def check_size(width: int, height: int) -> None:
         raise BadFrame(f"its size, {width}×{height}, is above the limit of {MAX_SIDE}×{MAX_SIDE}")
 
 
-def read_header(source: Path | io.BytesIO) -> tuple[int, int, bool]:
-    """The width and height of an image as it is shown, and whether EXIF turned it on its side."""
+def header_size(source: Path | io.BytesIO) -> tuple[int, int]:
+    """The width and height of an image as it is shown, from its header alone."""
+    return _read_header(source)[0]
+
+
+def _read_header(source: Path | io.BytesIO) -> tuple[tuple[int, int], int]:
+    """The size as shown, and the EXIF orientation that is left for us to apply."""
     try:
         with Pillow.open(source, formats=["JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM"]) as header:
-            width, height = header.size
-            turned = "exif" in header.info and header.getexif().get(_ORIENTATION, 1) in (5, 6, 7, 8)
+            tiff = header.format == "TIFF"  # which OpenCV always turns itself
+            exif = header.getexif() if tiff or "exif" in header.info else Pillow.Exif()
+            width, height = (exif[_WIDTH], exif[_HEIGHT]) if tiff else header.size
+            orientation = exif.get(_ORIENTATION, 1)
     except Pillow.DecompressionBombError:
         raise BadFrame(f"its header claims a size above the limit of {MAX_SIDE}×{MAX_SIDE}") from None
     except FileNotFoundError:
@@ -48,12 +56,12 @@ def read_header(source: Path | io.BytesIO) -> tuple[int, int, bool]:
     except (OSError, ValueError, SyntaxError):
         raise BadFrame("it is not a JPEG, PNG, WebP, BMP, TIFF or PNM image, or is cut short") from None
     check_size(width, height)
-    return (height, width, True) if turned else (width, height, False)
+    return (height, width) if orientation in (5, 6, 7, 8) else (width, height), 1 if tiff else orientation
 
 
 def decode(data: bytes, reduction: int = 1) -> Array:
     """Decode to upright RGB of 8 or 16 bits. A JPEG can be decoded at 1/2, 1/4 or 1/8 of its size."""
-    read_header(io.BytesIO(data))
+    orientation = _read_header(io.BytesIO(data))[1]  # OpenCV 4 would apply it only to a JPEG
     if data.startswith(b"\xff\xd8") and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda"):
         raise BadFrame("its JPEG data is cut short")  # OpenCV 4 would fill the rest with grey
     flags = {
@@ -62,11 +70,15 @@ def decode(data: bytes, reduction: int = 1) -> Array:
         4: cv2.IMREAD_REDUCED_COLOR_4,
         8: cv2.IMREAD_REDUCED_COLOR_8,
     }
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags[reduction])
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags[reduction] | cv2.IMREAD_IGNORE_ORIENTATION)
     if pixels is None:
         raise BadFrame("its compressed data is broken")
     if pixels.dtype not in (np.uint8, np.uint16):
         raise BadFrame(f"its pixels are {pixels.dtype}, not 8 or 16 bits")
+    if orientation in (5, 6, 7, 8):
+        pixels = cv2.transpose(pixels)
+    if orientation in _FLIPS:
+        pixels = cv2.flip(pixels, _FLIPS[orientation])
     return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)
 
 
@@ -77,6 +89,8 @@ def encode(image: Image, suffix: str = ".jpg", quality: int = 90) -> bytes:
 
 def resized(image: Array, size: tuple[int, int]) -> Array:
     """Bilinear resizing to (width, height), which costs nothing when the size is right already."""
+    if image.shape[:2] == (1, 1):  # OpenCV 4.5 takes a single pixel for a column
+        return np.tile(image, (size[1], size[0], 1)[: image.ndim])
     return image if image.shape[1::-1] == size else cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
 
 

@@ -17,6 +17,7 @@ from uw_perception.settings import bounded, nearest, updated
 
 FORMAT_VERSION = 1
 KEY = "uw_perception"
+MAX_AP_LOSS = 0.005  # the most that a faster precision may cost, to be a default
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class ModelInfo:
     @property
     def detector(self) -> str:
         return self.config.detector
+
+    @property
+    def keeps_accuracy_in_int8(self) -> bool:
+        """Whether training measured that, on the validation split."""
+        return bool(self.activation_ranges) and self.scores.get("int8_AP", -1) >= self.scores.get("AP", 0) - MAX_AP_LOSS
 
     def to_json(self) -> str:
         return json.dumps({"format_version": FORMAT_VERSION, **dataclasses.asdict(self)})

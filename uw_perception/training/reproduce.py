@@ -107,6 +107,10 @@ def reproduce(
     return results
 
 
+def _remark(reasons: list[str]) -> str:
+    return f"not comparable: {'; '.join(reasons)}" if reasons else ""
+
+
 def _slug(row: Row) -> str:
     return re.sub(r"\W+", "_", row.name).strip("_").lower()
 
@@ -121,7 +125,7 @@ def _run(
         if result["settings"] != settings:
             raise UserError(f"{out} holds a finished run with other settings or data: choose another --out")
         return result
-    remark = f"not comparable: {'; '.join(reasons)}" if reasons else ""
+    remark = _remark(reasons)
     if not Run(recipe, train, val, out, team, remark=remark)():
         raise KeyboardInterrupt
     result = {}
@@ -150,7 +154,7 @@ def _summarise(
     return {
         "row": row.name,
         "comparable": not reasons,
-        "remark": runs[0]["remark"],
+        "remark": _remark(reasons),
         "seeds": len(runs),
         "ours": {name: float(np.mean(own)) for name, own in values.items()},
         "deviation": {name: float(np.std(values[name], ddof=1)) for name in table.metrics if len(runs) > 1},

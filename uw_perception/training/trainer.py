@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from uw_perception.errors import UserError
 from uw_perception.models.detector import Detector
+from uw_perception.process import processor_has
 from uw_perception.training.batches import Pixels
 from uw_perception.training.optimizers import Average, build_optimizers, set_rates
 from uw_perception.training.parallel import Team
@@ -34,7 +35,7 @@ class Position:
 def working_precision(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
-    native = torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    native = processor_has("_bf16") and torch.ops.mkldnn._is_mkldnn_bf16_supported()
     return torch.bfloat16 if native else torch.float32
 
 

@@ -10,9 +10,10 @@ from uw_perception.inference import cache as disk
 from uw_perception.inference.backends import SHAPES_KEPT
 from uw_perception.inference.backends.intel import ov
 from uw_perception.inference.backends.quantize import quantize
-from uw_perception.inference.programs import Program
+from uw_perception.inference.programs import DetectorProgram, Program
 from uw_perception.inference.tracing import onnx_graph
 from uw_perception.media.images import Array
+from uw_perception.process import processor_has
 
 Shapes = tuple[tuple[int, ...], ...]
 
@@ -22,19 +23,34 @@ def core() -> ov.Core:
     return ov.Core()
 
 
+def has_bfloat16() -> bool:
+    return "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+def has_vnni() -> bool:
+    """Without these instructions INT8 gains little, and its sums can saturate."""
+    return processor_has("_vnni")
+
+
+def choose_precision(program: Program, asked: str) -> str:
+    info = program.info if isinstance(program, DetectorProgram) else None
+    if asked == "bfloat16" and not has_bfloat16():
+        raise UserError("this processor has no bfloat16")
+    if asked == "int8" and not (info and info.activation_ranges):
+        raise UserError("this model file has no activation ranges for int8")
+    if asked != "auto":
+        return asked
+    if has_bfloat16():  # as fast as INT8 on these small networks
+        return "bfloat16"
+    return "int8" if has_vnni() and info and info.keeps_accuracy_in_int8 else "float32"
+
+
 class OpenVinoBackend:
     name = "openvino"
     device = "cpu"
 
     def __init__(self, program: Program, precision: str, threads: int) -> None:
-        has_bfloat16 = "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        if precision == "auto":
-            precision = "bfloat16" if has_bfloat16 else "float32"
-        if precision == "bfloat16" and not has_bfloat16:
-            raise UserError("this processor has no bfloat16")
-        if precision == "int8" and not program.int8_ranges():
-            raise UserError("this model file has no activation ranges for int8")
-        self.precision = precision
+        self.precision = precision = choose_precision(program, precision)
         self._request = lru_cache(SHAPES_KEPT)(partial(_compile, program, onnx_graph(program), precision, threads))
 
     def run(self, *inputs: Array) -> list[Array]:
@@ -45,8 +61,8 @@ class OpenVinoBackend:
 def read_graph(program: Program, onnx: bytes, shapes: Shapes, precision: str) -> ov.Model:
     graph = core().read_model(onnx)
     graph.reshape({name: list(shape) for name, shape in zip(program.inputs, shapes, strict=True)})
-    if precision == "int8":
-        quantize(graph, program.int8_ranges())
+    if precision == "int8" and isinstance(program, DetectorProgram):
+        quantize(graph, program.info.activation_ranges, weight_levels=127 if has_vnni() else 63)
     return graph
 
 
@@ -58,7 +74,7 @@ def _compile(program: Program, onnx: bytes, precision: str, threads: int, shapes
         "ENABLE_CPU_PINNING": False,  # the node's other threads share these cores
     }
     processor = [core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
-    name = disk.key(program.identity(), shapes, precision, settings, processor, ov.get_version()) + ".blob"
+    name = disk.key(program.identity(), shapes, precision, settings, processor, has_vnni(), ov.get_version()) + ".blob"
     blob = disk.read(name)
     if blob is not None:
         return core().import_model(io.BytesIO(blob), "CPU", settings).create_infer_request()

@@ -12,7 +12,7 @@ from uw_perception.inference.backends.intel import ops, ov
 _MOVERS = frozenset({"Concat", "MaxPool", "Interpolate", "Slice", "StridedSlice", "VariadicSplit", "Split"})
 
 
-def quantize(graph: ov.Model, ranges: Mapping[str, Sequence[float]]) -> None:
+def quantize(graph: ov.Model, ranges: Mapping[str, Sequence[float]], weight_levels: int) -> None:
     """Quantise, in place, each convolution that has a range.
 
     A tensor is rounded where it is made, so that the rounding fuses into the layer that makes it. Tensors that
@@ -26,7 +26,7 @@ def quantize(graph: ov.Model, ranges: Mapping[str, Sequence[float]]) -> None:
         name = next((n.removesuffix(".weight") for n in kernel.output(0).get_names() if n.endswith(".weight")), "")
         if name not in ranges:
             continue
-        node.input(1).replace_source_output(_rounded_kernel(kernel.get_data()))
+        node.input(1).replace_source_output(_rounded_kernel(kernel.get_data(), weight_levels))
         sources, (low, high) = _sources(node.input_value(0)), ranges[name]
         for group in [group for group in groups if group[0] & sources]:
             groups.remove(group)
@@ -52,7 +52,7 @@ def _sources(tensor: ov.Output) -> set[ov.Output]:
     return set().union(*map(_sources, inputs))
 
 
-def _rounded_kernel(kernel: np.ndarray) -> ov.Output:
-    scales = np.maximum(np.abs(kernel).max((1, 2, 3), keepdims=True), 1e-12) / 127
+def _rounded_kernel(kernel: np.ndarray, levels: int) -> ov.Output:
+    scales = np.maximum(np.abs(kernel).max((1, 2, 3), keepdims=True), 1e-12) / levels
     whole = ops.constant(np.round(kernel / scales).astype(np.int8))
     return ops.multiply(ops.convert(whole, np.float32), scales.astype(np.float32)).output(0)
