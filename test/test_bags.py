@@ -76,6 +76,27 @@ def test_a_split_bag_without_definitions_is_read_in_order(tmp_path, entries):
     assert stamps(tmp_path / "dive.bag") == STAMPS
 
 
+def test_a_missing_part_is_named(tmp_path, entries):
+    path = write_ros2(tmp_path / "dive", entries)
+    name = data_file(path).name
+    (path / "metadata.yaml").write_text(
+        (path / "metadata.yaml").read_text().replace(f"- {name}", f"- {name}\n  - lost.mcap")
+    )
+    source = open_source(path)
+    assert len(list(source)) == 24 and source.notes == ["lost.mcap is listed in metadata.yaml, but is missing"]
+
+
+def test_messages_still_in_sqlites_log_are_read(tmp_path, entries):
+    database = sqlite3.connect(data_file(write_ros2(tmp_path / "dive", entries[:3], "SQLITE3")))
+    database.execute("PRAGMA journal_mode = WAL")
+    database.execute(
+        "INSERT INTO messages (topic_id, timestamp, data) SELECT topic_id, timestamp + 1, data FROM messages"
+    )
+    database.commit()
+    assert len(stamps(shutil.copytree(tmp_path / "dive", tmp_path / "at_the_power_loss"))) == 6
+    database.close()
+
+
 def test_several_cameras_are_listed(tmp_path, entries):
     path = write_ros2(tmp_path / "dive", [entries[0], ("/down", *entries[1][1:])])
     with pytest.raises(UserError, match="/cam, /down with --topic"):

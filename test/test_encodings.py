@@ -106,6 +106,19 @@ def test_a_file_cut_anywhere_is_a_bad_frame(scene, suffix):
             CompressedPicture(data[:length]).rgb()
 
 
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp", ".tiff", ".bmp"])
+def test_damaged_bytes_give_a_picture_or_a_bad_frame_and_nothing_else(scene, suffix):
+    rng, data, refused = np.random.default_rng(0), np.frombuffer(encode(scene[:16, :24], suffix), np.uint8), 0
+    for _ in range(200):
+        damaged = data.copy()
+        damaged[rng.integers(-200, 200, 3) % len(data)] = rng.integers(0, 256, 3)
+        try:
+            assert CompressedPicture(damaged.tobytes()).rgb((12, 8)).shape == (8, 12, 3)
+        except BadFrame:
+            refused += 1
+    assert refused
+
+
 @pytest.mark.parametrize("side", [8193, 60000])
 def test_a_huge_header_is_refused_before_decoding(scene, side):
     jpeg, png = bytearray(encode(scene)), bytearray(encode(scene, ".png"))

@@ -73,6 +73,22 @@ def test_frames_keep_being_answered_by_one_model_or_the_other_through_switches(r
     assert {answered_by(answer, pipelines, scene) for answer in answers[::3]} <= set(DETECTORS)
 
 
+def test_frames_are_answered_while_new_weights_load(rig, tmp_path, scene):
+    (tmp_path / "new").write_bytes(SMALL_MODEL.read_bytes()[:-4] + bytes(4))  # in no cache, so it takes seconds
+    heard, results = rig.listen("detections"), []
+    rig.ask(rig.images, scene)
+    assert rig.set(tracking=True).successful
+    request = threading.Thread(target=lambda: results.append(rig.set(yolo_dafs__weights=str(tmp_path / "new"))))
+    request.start()
+    before, sent = len(heard), 0
+    while request.is_alive():
+        rig.images.publish(messages.raw_image(next_header(), scene))
+        sent += 1
+        time.sleep(0.1)
+    assert results[0].successful and sent > 5 and len(heard) - before > 0.7 * sent
+    assert rig.set(yolo_dafs__weights="").successful
+
+
 def test_a_threshold_that_the_user_set_survives_a_switch(rig, scene):
     labels = rig.listen("label_info", LabelInfo, LATCHED)
     assert (
@@ -99,7 +115,7 @@ def test_a_bad_request_is_refused_whole_with_its_reason(rig, tmp_path, pipelines
         ({"detector": "ucf_detr", "classes": ["whale"]}, "no class 'whale'"),
         ({"score_threshold": 1.5}, "out of range"),
         ({"score_threshold": 2}, "-1 to 1"),
-        ({"max_rate": float("nan")}, "0 to 1000"),
+        ({"max_rate": float("nan")}, "1000"),
         ({"tracking": "yes"}, "true or false"),
         ({"classes": "echinus"}, "a list"),
         ({"backend": "torch"}, "read-only"),

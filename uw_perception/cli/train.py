@@ -50,7 +50,9 @@ def train_command(arguments: Namespace) -> Report:
     team = team_of(arguments)
     if team.leads:
         warn([*train.problems.lines(), *([divided] if divided else val.problems.lines())])
-        if not arguments.resume:
+        if arguments.resume:
+            warn(["Resuming with the recipe in the checkpoint, not the file's; --epochs and --minutes can change it."])
+        else:
             names = (BEST, CHECKPOINT, history.LOG, history.TABLE, history.PICTURE)
             claim(out, names, overwrite=arguments.overwrite, inputs=start_from)
     team.gather(None)

@@ -47,5 +47,7 @@ class MediaWriter:
             self._video.write(draw())
             return
         path = self._path / (f"{name}.jpg" if self._jpeg and not name.lower().endswith(".jpg") else name)
+        if path.suffix.lower() == ".pgm":  # which cannot hold colour
+            path = path.with_name(f"{path.name}.png")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(encode(draw(), path.suffix, 90 if self._jpeg else 95))

@@ -23,8 +23,8 @@ def rays(points: Array, size: tuple[int, int], info: Any, *, rectified: bool = F
         refraction: the water's index, for a camera calibrated in air behind a flat port.
     """
     matrix = np.array(info.p, float).reshape(3, 4)[:, :3] if rectified else np.array(info.k, float).reshape(3, 3)
-    if not (matrix[0, 0] > 0 and matrix[1, 1] > 0):
-        raise UserError(f"the camera is not calibrated: {'P' if rectified else 'K'} of its CameraInfo is zero")
+    if not (matrix[0, 0] > 0 and matrix[1, 1] > 0 and np.isfinite([*matrix.flat, *info.d]).all()):
+        raise UserError(f"the camera is not calibrated: {'P' if rectified else 'K'} of its CameraInfo is zero or NaN")
     # K counts from the centre of the first pixel of the whole sensor.
     sensor = (points * _magnification(size, info) + (info.roi.x_offset, info.roi.y_offset) - 0.5).astype(float)
     if rectified:

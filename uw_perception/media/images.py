@@ -22,7 +22,7 @@ SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff",
 _WIDTH, _HEIGHT, _ORIENTATION = 0x0100, 0x0101, 0x0112
 _FLIPS = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}  # cv2.flip's code for each orientation
 
-warnings.filterwarnings("ignore", category=Pillow.DecompressionBombWarning)  # MAX_SIDE is the stricter limit
+warnings.filterwarnings("ignore", module=r"PIL\.")  # of odd EXIF in every frame, or of a size that MAX_SIDE refuses
 
 
 class BadFrame(UserError):
@@ -53,7 +53,7 @@ def _read_header(source: Path | io.BytesIO) -> tuple[tuple[int, int], int]:
         raise BadFrame(f"its header claims a size above the limit of {MAX_SIDE}×{MAX_SIDE}") from None
     except FileNotFoundError:
         raise BadFrame("the file is missing") from None
-    except (OSError, ValueError, SyntaxError):
+    except Exception:  # Pillow lets through whatever a damaged header causes
         raise BadFrame("it is not a JPEG, PNG, WebP, BMP, TIFF or PNM image, or is cut short") from None
     check_size(width, height)
     return (height, width) if orientation in (5, 6, 7, 8) else (width, height), 1 if tiff else orientation

@@ -23,10 +23,13 @@ class Picture(ABC):
 
         The result for a size never depends on what was asked for before.
         """
-        if size is not None and size != self.size:
-            return self._convert(size)
-        if self._full is None:
-            self._full = self._convert(self.size)
+        try:
+            if size is not None and size != self.size:
+                return self._convert(size)
+            if self._full is None:
+                self._full = self._convert(self.size)
+        except cv2.error as error:
+            raise BadFrame(f"OpenCV cannot convert it ({error.err})") from None
         return self._full
 
     @abstractmethod

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Callable, Collection
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from uw_perception.errors import explain
@@ -21,8 +20,8 @@ class Models:
     def __init__(self, runtime: Runtime, views: Callable[[], Collection[View]], warn: Callable[[str], None]) -> None:
         self._runtime, self._views, self._warn = runtime, views, warn
         self._kept: dict[str, tuple[Version, Pipeline]] = {}
-        self._preparing: Future[None] = Future()
-        self._preparing.set_result(None)
+        self._background = ThreadPoolExecutor(1, "prepare")
+        self._preparing: Future[None] | None = None
 
     def load(self, detector: str, weights: str, *, afresh: bool = False) -> tuple[Version, Pipeline]:
         """A pipeline that has just run at each camera's size. Nothing is kept until :meth:`keep`."""
@@ -40,15 +39,12 @@ class Models:
         self._kept[loaded[1].info.detector] = loaded
         return loaded[1]
 
-    def wait(self) -> None:
-        """Let the background finish, so that its work is not done twice."""
-        self._preparing.result()
+    def load_all(self, weights: dict[str, str]) -> Future[dict[str, tuple[Version, Pipeline]]]:
+        """Load each detector's file in the background, after whatever is being prepared there."""
+        return self._background.submit(lambda: {name: self.load(name, file) for name, file in weights.items()})
 
-    def prepare(self, weights: dict[str, str]) -> bool:
-        """Load these detectors in the background. False if it is still busy."""
-        if not self._preparing.done():
-            return False
-        self._preparing = done = Future[None]()
+    def prepare(self, weights: dict[str, str]) -> None:
+        """Load these detectors in the background and keep them."""
 
         def work() -> None:
             for detector, file in weights.items():
@@ -56,7 +52,10 @@ class Models:
                     self.keep(self.load(detector, file))
                 except Exception as error:
                     self._warn(f"A switch to {detector} would fail: {explain(error)}")
-            done.set_result(None)
 
-        threading.Thread(target=work, name="prepare", daemon=True).start()
-        return True
+        if self._preparing:
+            self._preparing.cancel()  # if it has not started, it is out of date
+        self._preparing = self._background.submit(work)
+
+    def close(self) -> None:
+        self._background.shutdown(cancel_futures=True)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import gc
 import importlib
 import threading
+import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from concurrent.futures import Future, wait
+from typing import Any, TypeVar
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import SetParametersResult
@@ -30,6 +32,7 @@ from uw_perception.ros.parameters import Parameters, with_values
 from uw_perception.ros.workers import Workers
 
 NAME = "uw_perception"
+T = TypeVar("T")
 
 
 class PerceptionNode(LifecycleNode):
@@ -53,6 +56,7 @@ class PerceptionNode(LifecycleNode):
         self.add_on_set_parameters_callback(self._set_parameters)
         steady = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time may stand still
         self.create_timer(1.0, self._diagnose, clock=steady)
+        self.create_timer(1.0, self._prepare_others, clock=steady)
         self.create_timer(0.1, self._follow_cameras, clock=steady)
         self._survive_invalid_transitions()
 
@@ -124,7 +128,7 @@ class PerceptionNode(LifecycleNode):
     def _cleanup(self) -> None:
         self._deactivate()
         if self._models:
-            self._models.wait()
+            self._models.close()
         for camera in self._cameras:
             camera.destroy()
         self._cameras, self._pipeline, self._models, self._prepared_for = [], None, None, None
@@ -141,8 +145,7 @@ class PerceptionNode(LifecycleNode):
                 d for d in DETECTORS if f"{d}.weights" in values or (d == settings.detector != self.settings.detector)
             ]
             if self._models and named:
-                self._models.wait()
-                loaded = {d: self._models.load(d, settings.weights(d)) for d in named}
+                loaded = self._while_receiving(self._models.load_all({d: settings.weights(d) for d in named}))
                 pipeline = loaded[settings.detector][1] if settings.detector in loaded else pipeline
             if pipeline:
                 settings.policy.labels_for(pipeline)
@@ -156,6 +159,17 @@ class PerceptionNode(LifecycleNode):
         if named:
             release_free_memory()
         return SetParametersResult(successful=True)
+
+    def _while_receiving(self, work: Future[T]) -> T:
+        """Wait inside a callback. It holds the executor, so frames and diagnostics must be kept going from here."""
+        reported = time.monotonic()
+        while wait([work], 0.003).not_done:
+            for camera in self._cameras:
+                camera.images.poll()
+            if time.monotonic() - reported > 1:
+                reported = time.monotonic()
+                self._diagnose()
+        return work.result()
 
     def _adopt(self, pipeline: Pipeline | None, settings: Parameters) -> None:
         with self._wake:
@@ -197,7 +211,8 @@ class PerceptionNode(LifecycleNode):
         """Keep the other detector ready for the cameras' present sizes."""
         others = {name: self.settings.weights(name) for name in DETECTORS if name != self.settings.detector}
         views = self._views()
-        if self._models and self.settings.preload and views != self._prepared_for and self._models.prepare(others):
+        if self._models and self.settings.preload and views != self._prepared_for:
+            self._models.prepare(others)
             self._prepared_for = views
 
     def _diagnose(self) -> None:
@@ -226,4 +241,3 @@ class PerceptionNode(LifecycleNode):
         self._diagnostics.publish(
             DiagnosticArray(header=Header(stamp=self.get_clock().now().to_msg()), status=statuses)
         )
-        self._prepare_others()

@@ -36,6 +36,15 @@ class ImageSubscription:
             self._node.destroy_subscription(self._subscription)
             self._subscription = None
 
+    def poll(self) -> None:
+        """Deliver the messages that wait, for when the executor is busy with something else."""
+        while self._subscription is not None:
+            with self._subscription.handle:
+                taken = self._subscription.handle.take_message(self._type, False)
+            if taken is None:
+                return
+            self._callback(taken[0])
+
     def follow_publishers(self) -> None:
         """Large frames arrive whole only if both ends are reliable, but a best-effort camera serves no such reader."""
         publishers = [p for p in self._publishers() if p.topic_type == TRANSPORTS[self._transport]]

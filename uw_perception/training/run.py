@@ -125,9 +125,6 @@ class Run:
 
     def _recall(self, description: dict[str, Any]) -> None:
         earlier = updated(Recipe(), description["recipe"])
-        earlier = (
-            dataclasses.replace(earlier, model=self._recipe.model) if earlier.config == self._recipe.config else earlier
-        )
         for field in dataclasses.fields(Recipe):
             if field.name not in ADJUSTABLE and getattr(earlier, field.name) != getattr(self._recipe, field.name):
                 raise UserError(f"the run in {self._out} has another '{field.name}': resume it with the same recipe")

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import shutil
+import sqlite3
 import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +15,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.interfaces import Connection
 
 from uw_perception.errors import UserError
+from uw_perception.files import read_yaml
 from uw_perception.media.bags.salvage import Record, salvage, zstd
 from uw_perception.media.bags.types import Channel, types_of
 from uw_perception.media.images import BadFrame
@@ -89,6 +92,17 @@ def _channel(connection: Connection) -> Channel:
     return Channel(connection.topic, connection.msgtype, connection.msgdef.data, encoding)
 
 
+def _missing_files(folder: Path, files: list[Path]) -> list[str]:
+    """Nothing else is taken from metadata.yaml, which a power loss leaves missing or empty."""
+    try:
+        listed = read_yaml(folder / "metadata.yaml")["rosbag2_bagfile_information"]["relative_file_paths"]
+    except (OSError, UserError, KeyError, TypeError):
+        return []
+    present = {file.name.removesuffix(".zstd") for file in files}
+    absent = [name for name in listed if Path(name).name.removesuffix(".zstd") not in present]
+    return [f"{name} is listed in metadata.yaml, but is missing" for name in absent]
+
+
 class Bag:
     def __init__(self, path: Path) -> None:
         files = bag_files(path) if path.exists() else []
@@ -96,7 +110,8 @@ class Bag:
             raise UserError(f"{path} is not a bag" if path.exists() else f"{path} does not exist")
         self.path, self._cleanup = path, ExitStack()
         files = [file for file in files if not (file.suffix == ".zstd" and file.with_suffix("") in files)]
-        self._parts = [_Part(self._unpacked(file) if file.suffix == ".zstd" else file, file.name) for file in files]
+        self._parts = [_Part(self._readable(file), file.name) for file in files]
+        self._missing = _missing_files(path, files)
         self.types: dict[str, str] = {}
         self.counts: Counter[str] = Counter()
         for channel, count in (item for part in self._parts for item in part.counts.items()):
@@ -110,7 +125,7 @@ class Bag:
 
     @property
     def damage(self) -> list[str]:
-        return [part.damage for part in self._parts if part.damage]
+        return [part.damage for part in self._parts if part.damage] + self._missing
 
     def topics(self, types: Collection[str]) -> list[str]:
         return sorted(topic for topic, name in self.types.items() if name in types)
@@ -126,6 +141,18 @@ class Bag:
     def read(self, *topics: str) -> Iterator[Entry]:
         for part in self._parts:
             yield from (Entry(*record) for record in part.records(topics))
+
+    def _readable(self, file: Path) -> Path:
+        """The file, or a temporary copy in a form that can be read."""
+        log = file.with_name(f"{file.name}-wal")
+        if not (log.exists() and log.stat().st_size):
+            return self._unpacked(file) if file.suffix == ".zstd" else file
+        # The last messages before a power loss are in sqlite's log. Merging it writes, so work on a copy.
+        folder = self._cleanup.enter_context(tempfile.TemporaryDirectory())
+        copy, _ = (Path(shutil.copyfile(own, Path(folder, own.name))) for own in (file, log))
+        with closing(sqlite3.connect(copy)) as database, suppress(sqlite3.DatabaseError):
+            database.execute("PRAGMA journal_mode = DELETE")
+        return copy
 
     def _unpacked(self, file: Path) -> Path:
         """Both formats need to seek, so a file compressed whole is unpacked for as long as the bag is open."""
