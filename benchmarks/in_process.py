@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -52,6 +53,17 @@ def on_torchvision() -> Any:
     )
 
 
+def with_threads(count: int, run: Callable[[int], object]) -> Callable[[int], object]:
+    """Beside OpenVINO, torch's idle threads only get in the way: each peer gets the setting that suits it."""
+
+    def limited(index: int) -> object:
+        if torch.get_num_threads() != count:
+            torch.set_num_threads(count)
+        return run(index)
+
+    return limited
+
+
 def report(times: dict[str, float], ours: str, peer: str, target: float) -> None:
     ratio = times[peer] / times[ours]
     print(f"| {ours} | {times[ours]:.1f} | {peer} | {times[peer]:.1f} | {ratio:.2f}x | {target:g}x |", flush=True)
@@ -78,10 +90,9 @@ def shipped(images: list[Image], folder: Path) -> None:
         runners["YOLO11n alone on ONNX Runtime"] = lambda _: session.run(None, {"images": blank})
     for run in runners.values():
         run(0)
-    torch.set_num_threads(cv2.getNumberOfCPUs())  # setting up a predictor takes cores away, from OpenCV too
-    cv2.setNumThreads(cv2.getNumberOfCPUs())
-    times = race(runners)
-    assert torch.get_num_threads() == cv2.getNumberOfCPUs()
+    cv2.setNumThreads(cores := cv2.getNumberOfCPUs())  # Ultralytics turns OpenCV's threads off
+    times = race({name: with_threads(1 if "OpenVINO" in name else cores, run) for name, run in runners.items()})
+    torch.set_num_threads(cores)
     for peer_name, target in zip(list(runners)[2:], (2, 1.3, 1.5), strict=False):
         report(times, "YOLO-DAFS", peer_name, target)
     report(times, "UCF-DETR", "Ultralytics predict", 0.7)

@@ -1,6 +1,6 @@
 # The shipped YOLO-DAFS, from random weights.
 architecture: yolo_dafs_compact
-epochs: 34
+epochs: 32
 batch: 16
 augmentation:
   layout: patches
