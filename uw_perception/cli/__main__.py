@@ -34,6 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             write_json(arguments.json, result)
         if "error" in result:  # the work that could be done is kept
             raise UserError(result["error"])
+    except BrokenPipeError:  # whoever read the output has seen enough
+        return 141
     except (UserError, OSError, ModuleNotFoundError) as error:
         print(f"uw-perception: {explain(error)}", file=sys.stderr)
         return 2
