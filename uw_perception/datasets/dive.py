@@ -34,7 +34,7 @@ class Truth:
 class Dive(Source):
     def __init__(self, count: int = 90, size: tuple[int, int] = (1280, 720), seed: int = 0, animals: int = 44) -> None:
         super().__init__("dive", count, rate=15.0)
-        self.size, self._seed = size, seed
+        self.size = size
         rng = np.random.default_rng(seed)
         floor = _seabed(rng)
         places = [(x, y) for x in range(120, FLOOR[0] - 200, 185) for y in range(120, FLOOR[1] - 200, 185)]

@@ -36,11 +36,6 @@ class PacketDecoder(Generic[T]):
         self._tags: dict[int, T] = {}
         self._count = 0
 
-    @property
-    def held(self) -> int:
-        """Packets whose pictures are still to come."""
-        return len(self._tags)
-
     def decode(self, packet: bytes, tag: T) -> list[tuple[T, Picture]]:
         if not is_video(packet):
             self.reset()

@@ -6,4 +6,4 @@ epochs: 16
 batch: 12
 optimizer: {lr: 0.002, backbone_lr: 0, clip: 5}
 augmentation: {retinex: 0}
-finish: {share: 0.5, batch: 4}
+finish: {share: 0.6, batch: 4}
