@@ -35,7 +35,9 @@ def main() -> None:
             with closing(BagWriter(Path(folder, "bag"))) as bag:
                 for index in range(count):
                     stamp = Stamp(index * 10**8, "camera")
-                    bag.write("/camera", stamp.nanoseconds, bag.compressed_image(stamp, "jpeg", jpegs[index % len(jpegs)]))
+                    bag.write(
+                        "/camera", stamp.nanoseconds, bag.compressed_image(stamp, "jpeg", jpegs[index % len(jpegs)])
+                    )
             command = [sys.executable, "-m", "uw_perception.cli", "replay", "bag", "--out", "out"]
             usage = os.wait4(subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL).pid, 0)[2]
             speed = json.loads(Path(folder, "out/summary.json").read_text())["frames_per_second"]
