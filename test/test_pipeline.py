@@ -79,13 +79,14 @@ def test_the_papers_settings_export_too(tmp_path, name, changes, preprocessing):
 @pytest.mark.parametrize("seed", range(4))
 def test_suppression_equals_torchvisions(seed):
     rng = np.random.default_rng(seed)
-    corners = rng.uniform(0, 40, (150, 2))
+    count = 150 * (1 + 2 * seed)  # up to several times as many as are kept
+    corners = rng.uniform(0, 40, (count, 2))
     boxes, scores = (
-        np.hstack([corners, corners + rng.uniform(30, 50, (150, 2))]).astype("f4"),
-        rng.random((150, 3), "f4"),
+        np.hstack([corners, corners + rng.uniform(30, 50, (count, 2))]).astype("f4"),
+        rng.random((count, 3), "f4"),
     )
     cells, labels = np.nonzero(scores > 0.3)
-    kept = batched_nms(*map(torch.from_numpy, (boxes[cells], scores[cells, labels], labels)), 0.7).numpy()
+    kept = batched_nms(*map(torch.from_numpy, (boxes[cells], scores[cells, labels], labels)), 0.7).numpy()[:300]
     ours = select(boxes, scores, 0.3, 0.7)
     assert np.array_equal(ours.boxes, boxes[cells[kept]]) and np.array_equal(ours.labels, labels[kept])
 

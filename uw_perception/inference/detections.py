@@ -45,6 +45,10 @@ def select(boxes: Array, scores: Array, threshold: float, suppress_iou: float | 
         apart = chosen.boxes.astype(np.float64)
         apart[:, 2:] -= apart[:, :2]
         apart[:, 0] += labels * 1e5  # boxes of different classes never overlap
-        kept = cv2.dnn.NMSBoxes(apart.tolist(), chosen.scores.tolist(), 0.0, suppress_iou)
+        # Suppression is quadratic, and goes best first: stop at the first part of the list that fills the result.
+        for count in (2 * MAX_DETECTIONS, 4 * MAX_DETECTIONS, MAX_CANDIDATES):
+            kept = cv2.dnn.NMSBoxes(apart[:count].tolist(), chosen.scores[:count].tolist(), 0.0, suppress_iou)
+            if len(kept) >= MAX_DETECTIONS or count >= len(chosen):
+                break
         chosen = chosen[np.asarray(kept, int).reshape(-1)]
     return chosen[:MAX_DETECTIONS]
