@@ -39,7 +39,8 @@ def replay_command(arguments: Namespace) -> Report:
         for name, path in zip(_names(paths), paths, strict=True)
     ]
     try:
-        check_truth(truth, contenders)
+        if truth:
+            check_truth(truth, contenders)
     except UserError as error:
         if arguments.labels or arguments.truth_topic:
             raise

@@ -52,11 +52,11 @@ class Contender:
         self._compiled: set[tuple[int, int]] = set()
 
     def answer(self, frame: Frame, prepared: Prepared, policy: Policy) -> Result | None:
-        if self.answers is None and prepared.placement.canvas not in self._compiled:
-            self._compiled.add(prepared.placement.canvas)
-            self.pipeline.detect(prepared)  # compiling for a shape is not the frame's latency
-        started = time.perf_counter()
         if self.answers is None:
+            if prepared.placement.canvas not in self._compiled:
+                self._compiled.add(prepared.placement.canvas)
+                self.pipeline.detect(prepared)  # compiling for a shape is not the frame's latency
+            started = time.perf_counter()
             result = self.stream.process(self.pipeline, prepared, frame.stamp, policy)
             milliseconds = (time.perf_counter() - started) * 1e3
         elif frame.index in self.answers:
@@ -76,9 +76,9 @@ def video_name(contender: str, alone: bool) -> str:
     return "annotated.mp4" if alone else f"annotated_{contender}.mp4"
 
 
-def check_truth(truth: Truth | None, contenders: Sequence[Contender]) -> None:
-    for contender in contenders if truth else ():
-        class_notes(Dataset(truth.classes if truth else (), []), contender.pipeline.info.classes)
+def check_truth(truth: Truth, contenders: Sequence[Contender]) -> None:
+    for contender in contenders:
+        class_notes(Dataset(truth.classes, []), contender.pipeline.info.classes)
 
 
 def replay(
