@@ -8,7 +8,7 @@ import onnx
 import pytest
 import torch
 from support import AS_IN_THE_PAPER, TINY, same_objects, shaken
-from torchvision.ops import batched_nms
+from torchvision.ops import batched_nms, box_iou
 
 from uw_perception.datasets.reading import read_dataset
 from uw_perception.errors import UserError
@@ -89,6 +89,24 @@ def test_suppression_equals_torchvisions(seed):
     kept = batched_nms(*map(torch.from_numpy, (boxes[cells], scores[cells, labels], labels)), 0.7).numpy()[:300]
     ours = select(boxes, scores, 0.3, 0.7)
     assert np.array_equal(ours.boxes, boxes[cells[kept]]) and np.array_equal(ours.labels, labels[kept])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_merged_boxes_equal_a_plain_loop(seed):
+    rng = np.random.default_rng(seed)
+    corners = rng.uniform(0, 30, (200, 2))
+    boxes, scores = (
+        np.hstack([corners, corners + rng.uniform(30, 50, (200, 2))]).astype("f4"),
+        rng.random((200, 3), "f4"),
+    )
+    boxes[0], scores[0] = 5, 1  # a box without area overlaps nothing, itself included
+    plain, merged = select(boxes, scores, 0.6, 0.5), select(boxes, scores, 0.6, 0.5, 0.7)
+    assert np.array_equal(plain.scores, merged.scores) and not np.allclose(plain.boxes, merged.boxes)
+    for box, score, label, ours in zip(plain.boxes, plain.scores, plain.labels, merged.boxes, strict=True):
+        near = (box_iou(torch.from_numpy(box[None]), torch.from_numpy(boxes))[0] > 0.7).numpy()
+        voters = near & (scores[:, label] > score / 4)
+        expected = np.average(boxes[voters], 0, scores[voters, label] ** 2) if voters.any() else box
+        assert ours == pytest.approx(expected, abs=1e-3)
 
 
 def test_a_threshold_only_cuts_the_list(pipeline, scene):

@@ -69,6 +69,6 @@ class Pipeline:
             if not np.isfinite(scores.sum() + boxes.sum()):
                 raise FloatingPointError(f"the {self.backend.name} back end gave values that are not finite")
             limit = self.info.threshold if threshold is None else threshold
-            found = select(boxes, scores, limit, self.info.config.suppress_iou)
+            found = select(boxes, scores, limit, self.info.config.suppress_iou, self.info.config.merge_iou)
         found = replace(found, boxes=prepared.placement.to_source(found.boxes))
         return found[np.flatnonzero((found.boxes[:, 2:] > found.boxes[:, :2]).all(1))]

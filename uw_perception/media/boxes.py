@@ -13,8 +13,9 @@ def areas(boxes: Array) -> Array:
 
 def intersections(a: Array, b: Array) -> Array:
     """The area that each of N boxes shares with each of M."""
-    sides = (np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])).clip(0)
-    return sides[..., 0] * sides[..., 1]
+    first, second = a.T[..., None], np.ascontiguousarray(b.T)[:, None]
+    width, height = np.maximum(np.minimum(first[2:], second[2:]) - np.maximum(first[:2], second[:2]), 0)
+    return width * height
 
 
 def iou(a: Array, b: Array) -> Array:

@@ -24,6 +24,9 @@ ARCHITECTURES: dict[str, Config] = {
         box_width=32,
         class_width=48,
         class_depth=1,
+        small_start=0.5,
+        suppress_iou=0.5,
+        merge_iou=0.7,
     ),
     "ucf_detr_paper": UcfDetrConfig(),
     "ucf_detr_compact": UcfDetrConfig(

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 class UcfDetrConfig:
     detector: ClassVar[str] = "ucf_detr"
     suppress_iou: ClassVar[float | None] = None
+    merge_iou: ClassVar[float | None] = None
 
     resnet: str | None = "resnet50d.ra2_in1k"  # a timm name; without one, ``backbone`` is used
     backbone: BackboneConfig = BackboneConfig()

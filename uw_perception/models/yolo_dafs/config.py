@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
+from uw_perception.settings import bounded
+
 if TYPE_CHECKING:
     from uw_perception.models.detector import Detector
 
@@ -24,7 +26,6 @@ class BackboneConfig:
 @dataclass(frozen=True)
 class YoloDafsConfig:
     detector: ClassVar[str] = "yolo_dafs"
-    suppress_iou: ClassVar[float | None] = 0.7
 
     backbone: BackboneConfig = BackboneConfig()
     neck: tuple[int, ...] = (128, 64, 128)  # top-down stride 16, then the two bottom-up reductions
@@ -36,6 +37,11 @@ class YoloDafsConfig:
     box_width: int = 64
     class_width: int = 128
     class_depth: int = 2
+    # How steeply an untrained edge prefers the near bins. At 0 a box starts 15 cells wide, so a small object
+    # overlaps it too little to get any weight in the loss, and in a small dataset may never be learnt.
+    small_start: float = bounded(0.0, 0)
+    suppress_iou: float = bounded(0.7, 0, 1)  # a box that overlaps a better one of its class by more is dropped
+    merge_iou: float | None = bounded(None, 0, 1)  # if given, a box is averaged with those that overlap it by more
 
     def build(self, classes: int) -> Detector:
         from uw_perception.models.yolo_dafs.network import YoloDafs

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -13,6 +12,7 @@ from torch import Tensor, nn
 from uw_perception.models.layers import ConvNorm, cell_centres
 from uw_perception.models.sampling import convolve_columns, deformable_columns
 from uw_perception.models.yolo_dafs.backbone import STRIDES
+from uw_perception.models.yolo_dafs.config import YoloDafsConfig
 
 BINS = 16
 
@@ -116,19 +116,19 @@ def decode_boxes(bins: Tensor, points: Tensor, strides: Tensor) -> Tensor:
 
 
 class Towers(nn.Module):
-    def __init__(
-        self, widths: Sequence[int], classes: int, *, box_width: int, class_width: int, class_depth: int, ghost: bool
-    ) -> None:
+    def __init__(self, config: YoloDafsConfig, classes: int) -> None:
         super().__init__()
+        box_width, class_width = config.box_width, config.class_width
+        edge_bias = 1 - config.small_start * torch.arange(BINS).repeat(4)
         self.classes = classes
         self.box_towers, self.class_towers = nn.ModuleList(), nn.ModuleList()
         self.box_outputs, self.class_outputs = nn.ModuleList(), nn.ModuleList()
-        for width, stride in zip(widths, STRIDES, strict=True):
-            first = GDConv(width, box_width) if ghost else ConvNorm(width, box_width, 3)
+        for width, stride in zip(config.levels, STRIDES, strict=True):
+            first = GDConv(width, box_width) if config.ghost else ConvNorm(width, box_width, 3)
             self.box_towers.append(nn.Sequential(first, ConvNorm(box_width, box_width, 3)))
-            self.box_outputs.append(_output(box_width, 4 * BINS, 1.0))
+            self.box_outputs.append(_output(box_width, 4 * BINS, edge_bias))
             layers = []
-            for inputs in (width, *[class_width] * (class_depth - 1)):
+            for inputs in (width, *[class_width] * (config.class_depth - 1)):
                 layers += [ConvNorm(inputs, inputs, 3, groups=inputs), ConvNorm(inputs, class_width)]
             self.class_towers.append(nn.Sequential(*layers))
             self.class_outputs.append(_output(class_width, classes, math.log(5 / classes / (640 / stride) ** 2)))
@@ -146,8 +146,8 @@ class Towers(nn.Module):
         return DenseOutput(torch.cat(bins, 1), torch.cat(logits, 1), torch.cat(points), torch.cat(strides))
 
 
-def _output(inputs: int, outputs: int, bias: float) -> nn.Conv2d:
+def _output(inputs: int, outputs: int, bias: Tensor | float) -> nn.Conv2d:
     conv = nn.Conv2d(inputs, outputs, 1)
     assert conv.bias is not None
-    nn.init.constant_(conv.bias, bias)
+    conv.bias.data[:] = bias
     return conv

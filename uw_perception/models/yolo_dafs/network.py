@@ -50,14 +50,7 @@ class YoloDafs(Detector):
         self.dynamic = nn.Sequential(
             *(DynamicBlock(config.levels[0], config.deformable_from) for _ in range(config.dynamic_blocks))
         )
-        self.towers = Towers(
-            config.levels,
-            classes,
-            box_width=config.box_width,
-            class_width=config.class_width,
-            class_depth=config.class_depth,
-            ghost=config.ghost,
-        )
+        self.towers = Towers(config, classes)
 
     def forward(self, images: Tensor) -> DenseOutput:
         """Run B×3×H×W RGB in [0, 1], whose sides are multiples of 32."""
