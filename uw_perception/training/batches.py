@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -75,7 +76,8 @@ class Batches(TorchDataset[Pixels]):
         rng = np.random.default_rng([seed, 2, position])
         chosen = [_order(seed, position // count, count)[position % count]]
         if settings.layout != "crop" and rng.random() < settings.mosaic:
-            chosen = rng.permutation([*chosen, *rng.integers(count, size=3)]).tolist()
+            others = math.prod(settings.grid) - 1 if settings.layout == "patches" else 3
+            chosen = rng.permutation([*chosen, *rng.integers(count, size=others)]).tolist()
         samples = [self._samples[index] for index in chosen]
         tiles = arrange(samples, settings, canvas, self._recipe.preprocessing.size, self._rarity, rng)
 

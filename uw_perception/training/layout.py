@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -54,14 +55,14 @@ class Tile:
 def arrange(
     samples: Sequence[Sample], settings: Augmentation, canvas: Array, size: int, rarity: Array, rng: Generator
 ) -> list[Tile]:
-    """Lay one sample, or four, on a canvas of (width, height), for a model whose long side is ``size``."""
+    """Lay one sample, or a mosaic's, on a canvas of (width, height), for a model whose long side is ``size``."""
     if settings.layout == "crop":
         return [_crop(samples[0], settings, canvas, rng)]
     if settings.layout == "mosaic":
         return _mosaic(samples, settings, canvas, size, rng)
-    windows = (
-        [np.array([0, 0, *canvas])] if len(samples) == 1 else _quadrants(canvas * rng.uniform(0.3, 0.7, 2), canvas)
-    )
+    grid = settings.grid if len(samples) > 1 else (1, 1)
+    cuts = [(np.arange(1, n) + rng.uniform(-0.4, 0.4, n - 1)) * side / n for n, side in zip(grid, canvas, strict=True)]
+    windows = _windows(cuts, canvas)
     return [_patch(s, window, settings, size, rarity, rng) for s, window in zip(samples, windows, strict=True)]
 
 
@@ -72,9 +73,10 @@ def _tile(sample: Sample, scale: Array | float, shift: Array, window: Array, cen
     return Tile(sample, scales, shift, inside, centres_only)
 
 
-def _quadrants(meeting: Array, canvas: Array) -> list[Array]:
-    (x, y), (width, height) = meeting.round().clip(0, canvas), canvas
-    return [np.array(w) for w in ((0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height))]
+def _windows(cuts: Iterable[Array], canvas: Array) -> list[Array]:
+    """The canvas cut at some columns and some rows, row by row."""
+    xs, ys = ([0, *places.round().clip(0, side), side] for places, side in zip(cuts, canvas, strict=True))
+    return [np.array([left, top, right, bottom]) for top, bottom in pairwise(ys) for left, right in pairwise(xs)]
 
 
 def _patch(sample: Sample, window: Array, settings: Augmentation, size: int, rarity: Array, rng: Generator) -> Tile:
@@ -103,7 +105,9 @@ def _mosaic(samples: Sequence[Sample], settings: Augmentation, canvas: Array, si
     corners = ((1, 1), (0, 1), (1, 0), (0, 0))
     return [
         _tile(sample, scale, meeting - scale * np.multiply(sample.size, corner), window.clip(low, high))
-        for sample, scale, corner, window in zip(samples, scales, corners, _quadrants(meeting, canvas), strict=True)
+        for sample, scale, corner, window in zip(
+            samples, scales, corners, _windows(meeting[:, None], canvas), strict=True
+        )
     ]
 
 

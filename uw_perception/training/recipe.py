@@ -25,6 +25,7 @@ class Augmentation:
     canvas: tuple[int, int] = bounded((320, 320), 64, 4096)  # width, height
     sides: tuple[int, ...] = bounded((), 64, 4096)  # if given, each batch draws a square canvas from these
     mosaic: float = bounded(0.0, 0, 1)  # this and the other shares are probabilities
+    grid: tuple[int, int] = bounded((2, 2), 1, 8)  # patches: the columns and rows of a mosaic
     scale: tuple[float, float] = bounded((1.0, 1.0), 0.05, 20)
     focus: float = bounded(0.0, 0, 1)  # patches: a patch is cut around an object, rare classes first
     zoom_out: float = bounded(0.0, 0, 1)  # crop
@@ -76,6 +77,7 @@ class Recipe:
     preprocessing: Preprocessing = Preprocessing()
     pretrained_backbone: bool = False  # downloads ImageNet weights
     dense_supervision: bool = False
+    class_weight: float = bounded(1.0, 0)  # of the class loss, as a multiple of the paper's
     epochs: float = bounded(100.0, 1e-6)
     minutes: float | None = bounded(None, 1e-6)  # the schedule ends at whichever comes first
     batch: int = bounded(16, 1)  # over all processes

@@ -101,6 +101,7 @@ class Trainer:
         reduced = self._dtype != torch.float32
         with torch.autocast(self._team.device.type, self._dtype if reduced else None, enabled=reduced):
             losses = self._forward(batch)
+        losses["class"] = losses["class"] * self.recipe.class_weight
         self.scaler.scale(torch.stack(list(losses.values())).sum() * weight).backward()
         return {name: loss.detach() for name, loss in losses.items()}
 

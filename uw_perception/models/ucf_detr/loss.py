@@ -34,16 +34,26 @@ def match(boxes: Tensor, logits: Tensor, truth: Targets) -> Tensor:
     return torch.from_numpy(np.hstack(pairs)).to(boxes.device)
 
 
-def set_loss(boxes: Tensor, logits: Tensor, pairs: Tensor, truth: Targets, crowds: Targets) -> dict[str, Tensor]:
-    """The three terms with their gains, summed over L×B×Q predictions of which ``pairs`` are the positives."""
+def set_loss(
+    boxes: Tensor, logits: Tensor, pairs: Tensor, truth: Targets, crowds: Targets, *, matchability: bool = False
+) -> dict[str, Tensor]:
+    """The three terms with their gains, summed over L×B×Q predictions of which ``pairs`` are the positives.
+
+    The varifocal loss weighs a match by its IoU, so a poor one teaches little. With ``matchability``
+    (Huang et al., 2025) every match weighs the same.
+    """
     layer, box, query = pairs
     image, true = truth.images[box], truth.boxes[box]
     matched = boxes[layer, image, query]
     iou, generalised = overlaps(matched, true)
     positive = (layer, image, query, truth.labels[box])
     ignored = torch.stack([in_crowds(own[..., :2], crowds, logits.shape[-1]) for own in boxes.detach()])
-    weights = (0.75 * logits.detach().sigmoid().square() * ~ignored).index_put_(positive, iou.detach())
-    wanted = torch.zeros_like(logits).index_put_(positive, iou.detach())
+    scores, quality = logits.detach().sigmoid(), iou.detach()
+    if matchability:
+        weights, quality = (scores**1.5 * ~ignored).index_put_(positive, torch.ones_like(quality)), quality**1.5
+    else:
+        weights = (0.75 * scores.square() * ~ignored).index_put_(positive, quality)
+    wanted = torch.zeros_like(logits).index_put_(positive, quality)
     return {
         "class": F.binary_cross_entropy_with_logits(logits, wanted, weights, reduction="sum"),
         "l1": 5 * (matched - true).abs().sum(),

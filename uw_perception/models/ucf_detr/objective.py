@@ -44,7 +44,7 @@ class UcfDetrObjective(Objective):
             if dense is None:
                 boxes = torch.cat([boxes, output.selected_boxes[None]])
                 logits = torch.cat([logits, output.selected_logits[None].float()])
-            terms = set_loss(boxes, logits, match(boxes, logits, truth), truth, crowds)
+            terms = set_loss(boxes, logits, match(boxes, logits, truth), truth, crowds, matchability=self._dense)
             losses = {name: term / total for name, term in terms.items()}
             if config.denoising:
                 losses["denoising"] = torch.zeros_like(total)
