@@ -80,7 +80,7 @@ def test_a_mistake_in_a_recipe_is_named(change, message):
         load_recipe("yolo_dafs_compact", parse_changes([change]))
 
 
-@pytest.mark.parametrize("name", ["yolo_dafs_compact", "yolo_dafs_paper", "ucf_detr_paper"])
+@pytest.mark.parametrize("name", ["yolo_dafs_compact", "ucf_detr_compact", "yolo_dafs_paper", "ucf_detr_paper"])
 def test_boxes_and_crowd_regions_follow_their_pixels_through_every_layout(tmp_path, name):
     from uw_perception.datasets.dataset import Dataset, Problems, clean_sample
     from uw_perception.media.images import encode

@@ -164,6 +164,33 @@ def test_folded_blocks_equal_unfolded_ones(build):
     torch.testing.assert_close(block(x), before, atol=1e-3, rtol=1e-3)
 
 
+def test_the_encoder_learns_to_imitate_a_teacher_that_stays_as_it_is():
+    teacher, model, batch = shaken(tiny_model("yolo_dafs_compact")), tiny(), batch_of()
+    before = {name: tensor.clone() for name, tensor in teacher.state_dict().items()}
+    objective = model.objective(teacher=teacher).train()
+    optimizer, losses = torch.optim.Adam(objective.parameters(), 0.01), []
+    for _ in range(30):
+        optimizer.zero_grad()
+        losses.append(objective(batch)["imitation"])
+        losses[-1].backward()
+        optimizer.step()
+    assert losses[-1] < losses[0] / 2 and model.encoder.project[0].conv.weight.grad.any()
+    torch.testing.assert_close(teacher.state_dict(), before, atol=0, rtol=0)
+    with pytest.raises(UserError, match="must be a YOLO-DAFS"):
+        model.objective(teacher=tiny())
+    with pytest.raises(UserError, match="takes no teacher"):
+        teacher.objective(teacher=teacher)
+
+
+def test_the_matchability_loss_equals_its_formula():
+    truth, logits = targets((0, 1, 0.5, 0.5, 0.4, 0.4)), torch.tensor([[[[0.3, -1.0], [-2.0, 0.5]]]])
+    boxes, pairs = torch.tensor([[[[0.5, 0.5, 0.4, 0.1], [0.1, 0.1, 0.1, 0.1]]]]), torch.zeros(3, 1, dtype=torch.long)
+    p, q = logits.sigmoid().flatten(), 0.25**1.5
+    matched = -q * p[1].log() - (1 - q) * (1 - p[1]).log()
+    expected = matched + sum(-(p[index] ** 1.5) * (1 - p[index]).log() for index in (0, 2, 3))
+    assert set_loss(boxes, logits, pairs, truth, targets(), matchability=True)["class"] == pytest.approx(expected)
+
+
 @STYLES
 @pytest.mark.parametrize("dense", [False, True])
 def test_a_batch_without_boxes_has_a_finite_loss(style, dense):

@@ -119,7 +119,7 @@ def test_assignment_equals_a_plain_loop(seed):
 
 def test_a_crowd_region_spares_only_its_class_and_place():
     logits = torch.zeros(2, 16, 3, requires_grad=True)
-    output = DenseOutput(torch.zeros(2, 16, 4, 16), logits, cell_centres(4, 4, "cpu") * 8, torch.full((16, 1), 8.0))
+    output = DenseOutput(torch.zeros(2, 16, 4, 16), logits, cell_centres(4, 4, "cpu") * 8, torch.full((16, 1), 8.0), [])
     task_aligned_loss(output, targets(), targets((1, 2, 0, 0, 32, 16)))["class"].backward()
     spared = torch.zeros(2, 16, 3, dtype=torch.bool)
     spared[1, :8, 2] = True

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from uw_perception.evaluation.coco import FIGURES
 from uw_perception.inference.runtime import Runtime
 from uw_perception.models.metadata import find_weights
 
@@ -40,10 +41,8 @@ def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> N
 
 
 def print_scores(summary: Report) -> None:
-    keys = ("AP", "AP50", "AP75", "APs", "APm", "APl")
-    print_table(
-        ["", *keys], ([name, *map(own.get, keys)] for name, own in [("all", summary), *summary["per_class"].items()])
-    )
+    rows = [("all", summary), *summary["per_class"].items()]
+    print_table(["", *FIGURES], ([name, *map(own.get, FIGURES)] for name, own in rows))
 
 
 def print_counts(summary: Report, *, tracked: bool = True) -> None:

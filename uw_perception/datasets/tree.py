@@ -11,7 +11,7 @@ from pathlib import Path
 
 from uw_perception.datasets.dataset import Problems
 from uw_perception.errors import UserError
-from uw_perception.media.images import SUFFIXES, BadFrame, header_size
+from uw_perception.media.images import SUFFIXES, BadFrame, read_header
 from uw_perception.media.order import natural_key
 
 EVERYTHING = "all"
@@ -112,7 +112,7 @@ def shown_size(path: Path | None, written: object, problems: Problems) -> tuple[
         problems.add("missing images, left out", written)
         return None
     try:
-        return header_size(path)
+        return read_header(path).size
     except BadFrame as error:
         problems.add("broken images, left out", f"{path} ({error})")
         return None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from contextlib import closing
 from pathlib import Path
 
@@ -12,14 +11,14 @@ from uw_perception.datasets.dataset import Dataset
 from uw_perception.evaluation.footage import Pass
 from uw_perception.evaluation.truth import CROWD_SUFFIX, LABELS_SUFFIX, TRUTH_TOPIC
 from uw_perception.media.bags.writer import BagWriter
-from uw_perception.media.images import encode
+from uw_perception.media.images import encode, read_header
 from uw_perception.media.messages import Stamp
 from uw_perception.media.pictures import read_image
 from uw_perception.media.sources import Source
 
 IMAGE_TOPIC = "/image/compressed"
 START = 10**9  # a stamp of zero means "unset" in ROS
-_AS_THEY_ARE = {"JPEG": "jpeg", "PNG": "png", "WEBP": "webp"}
+_AS_THEY_ARE = ("jpeg", "png", "webp")
 
 
 def pack_dataset(dataset: Dataset, out: Path, rate: float) -> int:
@@ -48,10 +47,7 @@ def pack_source(source: Source, out: Path) -> int:
 
 def _contents(path: Path) -> tuple[str, bytes]:
     """The file's own bytes, so that no pixel changes; or a PNG where other tools would show them differently."""
-    from PIL import Image
-
-    data = path.read_bytes()
-    with Image.open(io.BytesIO(data)) as header:
-        if header.format in _AS_THEY_ARE and header.getexif().get(0x0112, 1) == 1:
-            return _AS_THEY_ARE[header.format], data
+    header = read_header(path)
+    if header.format in _AS_THEY_ARE and header.orientation == 1:
+        return header.format, path.read_bytes()
     return "png", encode(read_image(path), ".png")

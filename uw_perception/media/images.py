@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -36,13 +36,13 @@ def check_size(width: int, height: int) -> None:
         raise BadFrame(f"its size, {width}×{height}, is above the limit of {MAX_SIDE}×{MAX_SIDE}")
 
 
-def header_size(source: Path | io.BytesIO) -> tuple[int, int]:
-    """The width and height of an image as it is shown, from its header alone."""
-    return _read_header(source)[0]
+class Header(NamedTuple):
+    format: str  # in lower case, as in 'jpeg'
+    size: tuple[int, int]  # width and height as the image is shown
+    orientation: int  # EXIF's, if it is left for us to apply; else 1
 
 
-def _read_header(source: Path | io.BytesIO) -> tuple[tuple[int, int], int]:
-    """The size as shown, and the EXIF orientation that is left for us to apply."""
+def read_header(source: Path | io.BytesIO) -> Header:
     try:
         with Pillow.open(source, formats=["JPEG", "PNG", "WEBP", "BMP", "TIFF", "PPM"]) as header:
             tiff = header.format == "TIFF"  # which OpenCV always turns itself
@@ -56,12 +56,13 @@ def _read_header(source: Path | io.BytesIO) -> tuple[tuple[int, int], int]:
     except Exception:  # Pillow lets through whatever a damaged header causes
         raise BadFrame("it is not a JPEG, PNG, WebP, BMP, TIFF or PNM image, or is cut short") from None
     check_size(width, height)
-    return (height, width) if orientation in (5, 6, 7, 8) else (width, height), 1 if tiff else orientation
+    size = (height, width) if orientation in (5, 6, 7, 8) else (width, height)
+    return Header(str(header.format).lower(), size, 1 if tiff else orientation)
 
 
 def decode(data: bytes, reduction: int = 1) -> Array:
     """Decode to upright RGB of 8 or 16 bits. A JPEG can be decoded at 1/2, 1/4 or 1/8 of its size."""
-    orientation = _read_header(io.BytesIO(data))[1]  # OpenCV 4 would apply it only to a JPEG
+    orientation = read_header(io.BytesIO(data)).orientation  # OpenCV 4 would apply it only to a JPEG
     if data.startswith(b"\xff\xd8") and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda"):
         raise BadFrame("its JPEG data is cut short")  # OpenCV 4 would fill the rest with grey
     flags = {

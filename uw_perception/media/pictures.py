@@ -11,7 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from uw_perception.media.images import Array, BadFrame, Image, decode, header_size, resized
+from uw_perception.media.images import Array, BadFrame, Image, decode, read_header, resized
 
 
 class Picture(ABC):
@@ -65,7 +65,7 @@ class CompressedPicture(Picture):
     """The bytes of a JPEG, PNG or other image file."""
 
     def __init__(self, data: bytes, depth: BitDepth | None = None) -> None:
-        self.size = header_size(io.BytesIO(data))
+        self.size = read_header(io.BytesIO(data)).size
         self._data, self._depth = data, depth or BitDepth()
 
     def _convert(self, size: tuple[int, int]) -> Image:

@@ -43,8 +43,11 @@ class Detector(nn.Module, ABC):
         """Map B×3×H×W RGB in [0, 1] to B×N×4 xyxy boxes in pixels and B×N×K class logits."""
 
     @abstractmethod
-    def objective(self, *, dense: bool = False) -> Objective:
-        """Build the training loss. ``dense`` asks for one-to-many supervision where there is none by design."""
+    def objective(self, *, dense: bool = False, teacher: Detector | None = None) -> Objective:
+        """Build the training loss.
+
+        ``dense`` asks for one-to-many supervision where there is none by design, and ``teacher`` for distillation.
+        """
 
     @abstractmethod
     def class_rows(self) -> list[str]:

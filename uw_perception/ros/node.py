@@ -204,8 +204,7 @@ class PerceptionNode(LifecycleNode):
 
     def _follow_cameras(self) -> None:
         for camera in self._cameras if self._workers else ():
-            if camera.health.silence > 0.3 or not camera.view:
-                camera.images.follow_publishers()
+            camera.images.follow_publishers()
 
     def _prepare_others(self) -> None:
         """Keep the other detector ready for the cameras' present sizes."""
@@ -223,8 +222,6 @@ class PerceptionNode(LifecycleNode):
             model = {"detector": pipeline.info.detector, "model": str(pipeline.path), "backend": backend.name}
             model |= {"device": backend.device, "precision": backend.precision}
         if self._workers:
-            for camera in self._cameras:
-                camera.images.follow_publishers()
             reports = {f"{name}: {camera.name or 'camera'}": camera.diagnose() for camera in self._cameras}
         else:
             reports = {name: (WARN, "Inactive" if pipeline else "Unconfigured", {})}

@@ -77,6 +77,7 @@ class Recipe:
     preprocessing: Preprocessing = Preprocessing()
     pretrained_backbone: bool = False  # downloads ImageNet weights
     dense_supervision: bool = False
+    teacher: str | None = None  # a YOLO-DAFS for a UCF-DETR to imitate: a model file, or yolo_dafs for the shipped one
     class_weight: float = bounded(1.0, 0)  # of the class loss, as a multiple of the paper's
     epochs: float = bounded(100.0, 1e-6)
     minutes: float | None = bounded(None, 1e-6)  # the schedule ends at whichever comes first

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 
 from uw_perception.errors import UserError
 from uw_perception.models.detector import Detector
+from uw_perception.models.file import load_model
+from uw_perception.models.metadata import named_weights
 from uw_perception.process import processor_has
 from uw_perception.training.batches import Pixels
 from uw_perception.training.optimizers import Average, build_optimizers, set_rates
@@ -46,7 +48,8 @@ class Trainer:
         self._dtype = working_precision(team.device) if recipe.precision == "auto" else torch.float32
         self._failures = 0
         self.model = model
-        self.objective = model.objective(dense=recipe.dense_supervision).train()
+        teacher = load_model(named_weights(recipe.teacher))[0] if recipe.teacher else None
+        self.objective = model.objective(dense=recipe.dense_supervision, teacher=teacher).train()
         self.objective.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         if recipe.optimizer.backbone_lr == 0:
             model.get_submodule("backbone").eval().requires_grad_(False)

@@ -63,8 +63,8 @@ class UcfDetr(Detector):
         height, width = images.shape[2:]
         return torch.stack([left * width, top * height, right * width, bottom * height], -1), output.logits[-1]
 
-    def objective(self, *, dense: bool = False) -> Objective:
-        return UcfDetrObjective(self, dense=dense)
+    def objective(self, *, dense: bool = False, teacher: Detector | None = None) -> Objective:
+        return UcfDetrObjective(self, dense=dense, teacher=teacher)
 
     def class_rows(self) -> list[str]:
         return [name for name in self.state_dict() if ".heads.classes." in name or name.startswith("label_content.")]

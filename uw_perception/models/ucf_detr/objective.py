@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from uw_perception.models.detector import Batch, Objective, Targets, shared_normaliser
+from uw_perception.models.detector import Batch, Detector, Objective, Targets, shared_normaliser
 from uw_perception.models.ucf_detr.boxes import from_corners, to_corners
 from uw_perception.models.ucf_detr.denoising import make_denoising
+from uw_perception.models.ucf_detr.imitation import Imitation
 from uw_perception.models.ucf_detr.loss import match, set_loss
 from uw_perception.models.ucf_detr.selection import Cells
 from uw_perception.models.yolo_dafs.loss import aligned_terms, assign
@@ -21,9 +22,10 @@ DENSE_CELLS = 5  # for each box; more would fill the queries with duplicates
 
 
 class UcfDetrObjective(Objective):
-    def __init__(self, model: UcfDetr, *, dense: bool) -> None:
+    def __init__(self, model: UcfDetr, *, dense: bool, teacher: Detector | None) -> None:
         super().__init__()
         self.model, self._dense = model, dense
+        self.imitation = None if teacher is None else Imitation(teacher, model.config.width)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         config, (count, _, height, width) = self.model.config, batch.images.shape
@@ -56,6 +58,8 @@ class UcfDetrObjective(Objective):
                 pairs = torch.stack([layer, box, denoising.positives[group, box]])
                 terms = set_loss(all_boxes[:, :, :extra], all_logits[:, :, :extra], pairs, truth, crowds)
                 losses["denoising"] = sum(terms.values()) / (total * groups)
+        if self.imitation is not None:
+            losses["imitation"] = self.imitation(batch.images, output.cells.features)
         return losses if dense is None else {**losses, "dense": dense}
 
     def _dense_loss(self, cells: Cells, objects: Targets, crowds: Targets, extent: Tensor) -> Tensor:

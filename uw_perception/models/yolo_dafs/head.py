@@ -101,6 +101,7 @@ class DenseOutput(NamedTuple):
     logits: Tensor  # B×A×K
     points: Tensor  # A×2 centres of the cells, in pixels
     strides: Tensor  # A×1
+    features: list[tuple[Tensor, Tensor]]  # the last maps of each level's box tower and class tower
 
 
 def decode_boxes(bins: Tensor, points: Tensor, strides: Tensor) -> Tensor:
@@ -120,7 +121,7 @@ class Towers(nn.Module):
         super().__init__()
         box_width, class_width = config.box_width, config.class_width
         edge_bias = 1 - config.small_start * torch.arange(BINS).repeat(4)
-        self.classes = classes
+        self.classes, self.width = classes, box_width + class_width
         self.box_towers, self.class_towers = nn.ModuleList(), nn.ModuleList()
         self.box_outputs, self.class_outputs = nn.ModuleList(), nn.ModuleList()
         for width, stride in zip(config.levels, STRIDES, strict=True):
@@ -134,16 +135,16 @@ class Towers(nn.Module):
             self.class_outputs.append(_output(class_width, classes, math.log(5 / classes / (640 / stride) ** 2)))
 
     def forward(self, levels: list[Tensor]) -> DenseOutput:
-        bins, logits, points, strides = [], [], [], []
+        bins, logits, points, strides, features = [], [], [], [], []
         for level, (x, stride) in enumerate(zip(levels, STRIDES, strict=True)):
             batch, _, height, width = x.shape
-            edges = self.box_outputs[level](self.box_towers[level](x))
+            features.append((self.box_towers[level](x), self.class_towers[level](x)))
+            edges, scores = self.box_outputs[level](features[-1][0]), self.class_outputs[level](features[-1][1])
             bins.append(edges.permute(0, 2, 3, 1).reshape(batch, -1, 4, BINS))
-            scores = self.class_outputs[level](self.class_towers[level](x))
             logits.append(scores.permute(0, 2, 3, 1).reshape(batch, -1, self.classes))
             points.append(cell_centres(height, width, x.device) * stride)
             strides.append(torch.full_like(points[-1][:, :1], stride))
-        return DenseOutput(torch.cat(bins, 1), torch.cat(logits, 1), torch.cat(points), torch.cat(strides))
+        return DenseOutput(torch.cat(bins, 1), torch.cat(logits, 1), torch.cat(points), torch.cat(strides), features)
 
 
 def _output(inputs: int, outputs: int, bias: Tensor | float) -> nn.Conv2d:

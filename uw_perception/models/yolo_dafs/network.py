@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from uw_perception.errors import UserError
 from uw_perception.models.detector import Batch, Detector, Objective
 from uw_perception.models.yolo_dafs.attention import SCSA
 from uw_perception.models.yolo_dafs.backbone import Backbone
@@ -61,7 +62,9 @@ class YoloDafs(Detector):
         output = self(images)
         return decode_boxes(output.bins, output.points, output.strides), output.logits
 
-    def objective(self, *, dense: bool = False) -> Objective:
+    def objective(self, *, dense: bool = False, teacher: Detector | None = None) -> Objective:
+        if teacher is not None:
+            raise UserError("a YOLO-DAFS takes no teacher")
         return YoloDafsObjective(self)
 
     def class_rows(self) -> list[str]:

@@ -2,8 +2,11 @@
 extends: yolo_dafs_compact
 architecture: ucf_detr_compact
 dense_supervision: true
-epochs: 16
-batch: 12
-optimizer: {lr: 0.002, backbone_lr: 0, clip: 5}
-augmentation: {retinex: 0}
-finish: {share: 0.6, batch: 4}
+teacher: yolo_dafs
+class_weight: 1.5
+epochs: 12
+batch: 6
+optimizer: {lr: 0.0009, hold: 0.25, backbone_lr: 0}
+# Its decoder does not carry over from small pictures to whole frames, so its mosaics have a frame's size.
+augmentation: {canvas: [640, 384], grid: [3, 2], scale: [0.65, 1.2], water: 0.3, recolour: 0.06, retinex: 0}
+finish: {batch: 6, augmentation: {retinex: 0}}

@@ -1,19 +1,20 @@
 # The shipped YOLO-DAFS, from random weights.
 architecture: yolo_dafs_compact
-epochs: 32
+epochs: 64
 batch: 16
+class_weight: 2.5
+optimizer: {lr: 0.003, hold: 0.15, weight_decay: 0.03, ema: 0.999}
 augmentation:
   layout: patches
   canvas: [288, 288]
   mosaic: 0.85
-  scale: [0.5, 1.15]
+  scale: [0.6, 1.2]
   focus: 0.7
-  flip_vertical: 0.2
-  water: 0.5
-  recolour: 0.12
-  blur: 0.05
-  retinex: 0.06
+  water: 0.35
+  recolour: 0.08
+  blur: 0.03
+  retinex: 0.04
 finish:
-  share: 0.07
+  share: 0.25
   batch: 8
-  augmentation: {canvas: [640, 384], mosaic: 0, scale: [0.85, 1.2], focus: 0, flip_vertical: 0, water: 0.3, recolour: 0.06}
+  augmentation: {canvas: [640, 384], mosaic: 0, scale: [0.9, 1.15], focus: 0, water: 0.2, recolour: 0.04, retinex: 0.02}
