@@ -217,6 +217,16 @@ def test_export_writes_checked_graphs_of_standard_operators(cli, tmp_path, detec
     assert (tmp_path / f"{detector}.bin").stat().st_size > 1e6
 
 
+@pytest.mark.parametrize("limit", ["AVX2", "AVX512_CORE_VNNI"])
+def test_auto_keeps_within_a_limit_on_the_instructions(limit):
+    program = (
+        "from uw_perception.inference.pipeline import Pipeline as P; p = P.load(); p.warm_up(); print(p.description)"
+    )
+    environment = {**os.environ, "ONEDNN_MAX_CPU_ISA": limit, "CUDA_VISIBLE_DEVICES": ""}
+    said = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+    assert said.split()[-1] in (["float32"] if limit == "AVX2" else ["float32", "int8"])
+
+
 @pytest.mark.parametrize(("detector", "least"), [("yolo_dafs", 0.55), ("ucf_detr", 0.5)])
 def test_the_shipped_weights_score_on_the_default_back_end_what_their_file_records(shared, detector, least):
     pipeline = Pipeline.load(detector)

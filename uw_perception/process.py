@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 import platform
 import signal
 import threading
@@ -10,8 +11,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_BEFORE_VNNI = ("SSE41", "AVX", "AVX2", "AVX512_CORE")
+_LIMITS_WITHOUT = {"_vnni": _BEFORE_VNNI, "_bf16": (*_BEFORE_VNNI, "AVX2_VNNI", "AVX2_VNNI_2", "AVX512_CORE_VNNI")}
 
 
 def keep_large_buffers(limit: int = 128 << 20) -> None:
@@ -22,11 +26,16 @@ def keep_large_buffers(limit: int = 128 << 20) -> None:
         libc.mallopt(_M_TRIM_THRESHOLD, min(2 * limit, 2**31 - 1))
 
 
+def instruction_limit() -> str:
+    """The newest instructions that torch and OpenVINO may use, if the user has held them back."""
+    return os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper()
+
+
 @cache
-def processor_has(flag: str) -> bool:
-    """Whether Linux lists a processor flag with this in its name."""
+def processor_has(flag: Literal["_vnni", "_bf16"]) -> bool:
+    """Whether Linux lists a processor flag with this in its name, and the libraries may use it."""
     info = Path("/proc/cpuinfo")
-    return info.exists() and flag in info.read_text()
+    return instruction_limit() not in _LIMITS_WITHOUT[flag] and info.exists() and flag in info.read_text()
 
 
 def release_free_memory() -> None:

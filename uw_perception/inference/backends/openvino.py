@@ -13,7 +13,7 @@ from uw_perception.inference.backends.quantize import quantize
 from uw_perception.inference.programs import DetectorProgram, Program
 from uw_perception.inference.tracing import onnx_graph
 from uw_perception.media.images import Array
-from uw_perception.process import processor_has
+from uw_perception.process import instruction_limit, processor_has
 
 Shapes = tuple[tuple[int, ...], ...]
 
@@ -24,7 +24,7 @@ def core() -> ov.Core:
 
 
 def has_bfloat16() -> bool:
-    return "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return processor_has("_bf16") and "BF16" in core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
 def has_vnni() -> bool:
@@ -77,7 +77,19 @@ def _compile(program: Program, onnx: bytes, precision: str, threads: int, shapes
         core().get_property("CPU", name)
         for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES", "RANGE_FOR_STREAMS")
     ]
-    name = disk.key(program.identity(), shapes, precision, settings, processor, has_vnni(), ov.get_version()) + ".blob"
+    name = (
+        disk.key(
+            program.identity(),
+            shapes,
+            precision,
+            settings,
+            processor,
+            has_vnni(),
+            instruction_limit(),
+            ov.get_version(),
+        )
+        + ".blob"
+    )
     blob = disk.read(name)
     if blob is not None:
         return core().import_model(io.BytesIO(blob), "CPU", settings).create_infer_request()
