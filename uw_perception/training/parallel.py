@@ -45,7 +45,7 @@ class Team:
             if joint_norm and type(module) is nn.BatchNorm2d:
                 module.__class__ = JointBatchNorm
         # Some parameters get no gradient: the enhanced stream's last layer, or denoising in a batch without boxes.
-        return nn.parallel.DistributedDataParallel(objective, find_unused_parameters=True, broadcast_buffers=False)
+        return nn.parallel.DistributedDataParallel(objective, find_unused_parameters=True)
 
 
 def interleaved(shares: list[list[T]]) -> list[T]:

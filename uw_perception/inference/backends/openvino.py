@@ -73,23 +73,9 @@ def _compile(program: Program, onnx: bytes, precision: str, threads: int, shapes
         "INFERENCE_NUM_THREADS": threads,
         "ENABLE_CPU_PINNING": False,  # the node's other threads share these cores
     }
-    processor = [
-        core().get_property("CPU", name)
-        for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES", "RANGE_FOR_STREAMS")
-    ]
-    name = (
-        disk.key(
-            program.identity(),
-            shapes,
-            precision,
-            settings,
-            processor,
-            has_vnni(),
-            instruction_limit(),
-            ov.get_version(),
-        )
-        + ".blob"
-    )
+    traits = ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES", "RANGE_FOR_STREAMS")
+    processor = [*(core().get_property("CPU", trait) for trait in traits), has_vnni(), instruction_limit()]
+    name = disk.key(program.identity(), shapes, precision, settings, processor, ov.get_version()) + ".blob"
     blob = disk.read(name)
     if blob is not None:
         return core().import_model(io.BytesIO(blob), "CPU", settings).create_infer_request()
