@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>uw_perception</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Underwater image enhancement and object detection for ROS 2</description>
   <maintainer email="maintainers@example.org">The uw_perception maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -28,7 +28,7 @@ def predict(pipeline: Pipeline, samples: Sequence[Sample], spoil: Spoil | None =
     def prepare(sample: Sample) -> Prepared:
         with reading(sample.path):
             prepared = pipeline.prepare(open_picture(sample.path))
-        return replace(prepared, canvas=prepared.placement.place(spoil(prepared.scaled))) if spoil else prepared
+        return replace(prepared, canvas=pipeline.prepare(spoil(prepared.scaled)).canvas) if spoil else prepared
 
     for prepared in prefetched(map(prepare, samples)):
         yield pipeline.detect(prepared, SCORING_THRESHOLD)

@@ -14,6 +14,7 @@ from uw_perception.inference.detections import Detections, select
 from uw_perception.inference.placement import GREY, Placement
 from uw_perception.inference.programs import DetectorProgram
 from uw_perception.inference.runtime import Runtime
+from uw_perception.media.exposure import brightened
 from uw_perception.media.images import Image
 from uw_perception.media.pictures import Picture, RgbPicture
 from uw_perception.models.metadata import ModelInfo, find_weights, read_info
@@ -61,7 +62,8 @@ class Pipeline:
         picture = image if isinstance(image, Picture) else RgbPicture(image)
         placement = Placement.of(picture.size, self.info.preprocessing, rotation)
         scaled = placement.scale(picture)
-        return Prepared(placement, scaled, placement.place(scaled))
+        seen = brightened(scaled) if self.info.preprocessing.brighten else scaled
+        return Prepared(placement, scaled, placement.place(seen))
 
     def detect(self, prepared: Prepared, threshold: float | None = None) -> Detections:
         with self._running:

@@ -14,4 +14,5 @@ Tone = Literal["restore", "normalize"]
 class Preprocessing:
     size: int = bounded(640, 64, 4096)  # the long side
     stretch: bool = False  # to a square, in place of keeping the proportions on a grey background
+    brighten: bool = False  # an underexposed frame is raised to an ordinary level first
     enhance: Tone | None = None  # the network sees the enhanced image only

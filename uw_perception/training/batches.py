@@ -16,6 +16,7 @@ from torch.utils.data import Dataset as TorchDataset
 
 from uw_perception.datasets.dataset import Dataset, Sample
 from uw_perception.inference.placement import GREY
+from uw_perception.media.exposure import brightened
 from uw_perception.media.images import Array, Image, fitted
 from uw_perception.media.pictures import read_image
 from uw_perception.models.detector import Batch, Targets
@@ -102,6 +103,8 @@ class Batches(TorchDataset[Pixels]):
             # A crop may enlarge a part of the image, so it keeps more of the detail.
             side = self._recipe.preprocessing.size * (2 if self._recipe.augmentation.layout == "crop" else 1)
             image = read_image(sample.path, fitted(sample.size, min(side, max(sample.size))))
+            if self._recipe.preprocessing.brighten:
+                image = brightened(image)
             if image.nbytes <= self._room:
                 self._cache[sample.path] = image
                 self._room -= image.nbytes

@@ -1,5 +1,6 @@
 # The shipped YOLO-DAFS, from random weights.
 architecture: yolo_dafs_compact
+preprocessing: {brighten: true}
 epochs: 64
 batch: 16
 class_weight: 2.5
