@@ -6,6 +6,7 @@ The peer gets MINUTES (60) and ours half of that. Both are scored by this packag
 from __future__ import annotations
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -33,7 +34,7 @@ def as_yolo(splits: Splits, folder: Path) -> Path:
         for kind in ("images", "labels"):
             (folder / kind / name).mkdir(parents=True)
         for sample in splits.get(name).samples:
-            (folder / "images" / name / sample.path.name).symlink_to(sample.path)
+            shutil.copyfile(sample.path, folder / "images" / name / sample.path.name)  # it rewrites odd JPEGs
             first, second = np.split(sample.boxes / (sample.size * 2), 2, 1)
             rows = np.column_stack([sample.labels, (first + second) / 2, second - first])[~sample.crowd]
             np.savetxt(folder / "labels" / name / f"{sample.path.stem}.txt", rows, "%g")
