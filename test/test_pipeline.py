@@ -227,7 +227,7 @@ def test_auto_keeps_within_a_limit_on_the_instructions(limit):
     assert said.split()[-1] in (["float32"] if limit == "AVX2" else ["float32", "int8"])
 
 
-@pytest.mark.parametrize(("detector", "least"), [("yolo_dafs", 0.72), ("ucf_detr", 0.6)])
+@pytest.mark.parametrize(("detector", "least"), [("yolo_dafs", 0.72), ("ucf_detr", 0.68)])
 def test_the_shipped_weights_score_on_the_default_back_end_what_their_file_records(shared, detector, least):
     pipeline = Pipeline.load(detector)
     scores = evaluate(pipeline, read_dataset(shared / "seabed/annotations/instances_val.json").get()).summary()
